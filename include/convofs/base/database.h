@@ -1,0 +1,28 @@
+/*
+ * Reading another program's SQLite database without getting in its way.
+ *
+ * A Database lends read-only connections to any thread. Each loan is one read transaction, and an
+ * open transaction stops the owner's checkpoints: end it soon, and always before waiting.
+ */
+#pragma once
+
+#include "convofs/base/rows.h"
+
+typedef struct Database Database;
+
+/* Opens nothing yet. */
+Database *database_new(const char *path);
+void database_free(Database *database);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_free)
+
+/* A connection for the calling thread, until snapshot_end(). ENOENT where the file is gone. */
+typedef Connection Snapshot;
+Snapshot *database_snapshot(Database *database, GError **error);
+void snapshot_end(Snapshot *snapshot);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_end)
+
+/*
+ * Gives a number that differs after any commit, and after the file is replaced. It costs
+ * microseconds. One thread at a time.
+ */
+gboolean database_version(Database *database, guint64 *version, GError **error);

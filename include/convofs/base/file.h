@@ -1,0 +1,35 @@
+/*
+ * Plain files of a store. Never use these on a database: closing any descriptor of that file
+ * drops the locks that SQLite holds on it.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "convofs/base/text.h"
+
+/* A descriptor that closes with its scope: `g_auto(Fd) fd = ...`. Negative is none. */
+typedef int Fd;
+void fd_close(Fd *fd);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fd, fd_close)
+
+/* Opens a regular file for reading, and never waits on a FIFO or device. -1 on failure. */
+Fd file_open(const char *path, GError **error);
+
+/* The same for a path that history gave: `relative` may hold neither ".." nor a symlink. */
+Fd file_open_beneath(const char *root, const char *relative, GError **error);
+
+/* Exactly `length` bytes at `offset`, in `arena`. EFBIG past the record limit, ESTALE at EOF. */
+gboolean file_read_range(Fd fd, gint64 offset, gint64 length, Arena *arena, Text *bytes,
+                         GError **error);
+gboolean file_read_all(Fd fd, Arena *arena, Text *bytes, GError **error);
+
+/* A value that changes whenever the file is written or replaced. */
+guint64 file_stamp(const struct stat *status);
+gint64 file_modified(const struct stat *status);
+
+/* Whether `path` is on a network, 9p or FUSE filesystem, where locks and inotify are unsound. */
+gboolean file_is_remote(const char *path);
+
+/* What follows `directory` in `path`: "" for the directory itself, NULL for a path outside it. */
+const char *path_below(const char *path, const char *directory);

@@ -1,0 +1,60 @@
+/*
+ * SQLite connections and queries. A query keeps its first error until rows_finish(), so callers
+ * check once:
+ *
+ *     g_auto(Rows) rows = rows_query(connection, "SELECT data FROM part WHERE id = ?", "s", id);
+ *     while (rows_next(&rows))
+ *         use(rows_bytes(&rows, 0));
+ *     return rows_finish(&rows, error);
+ *
+ * A value past the record limit ends the query with EFBIG, before it is loaded.
+ */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "convofs/base/text.h"
+
+/* For one thread at a time. */
+typedef struct {
+    sqlite3 *handle;
+    GHashTable *statements; /* prepared once, by their SQL */
+    gpointer lender;        /* the Database that it goes back to, if any */
+    guint64 generation;     /* the lender's, when it was opened */
+} Connection;
+
+/* Opens `path` as an untrusted file. `parameters` are those of an SQLite URI, such as "mode=ro". */
+Connection *connection_open(const char *path, const char *parameters, GError **error);
+void connection_close(Connection *connection);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_close)
+
+/* Runs one statement that has no parameters, ignoring its rows. */
+gboolean connection_run(Connection *connection, const char *sql, GError **error);
+
+/* Sets `error` from the connection's latest failure, and returns FALSE. */
+gboolean connection_fail(const Connection *connection, GError **error);
+
+/* Whether the table exists and, unless `column` is NULL, has that column. */
+gboolean connection_has(Connection *connection, const char *table, const char *column);
+
+typedef struct {
+    Connection *connection;
+    sqlite3_stmt *statement;
+    GError *error;
+} Rows;
+
+/*
+ * `types` has a letter for each parameter: s (const char *), t (Text), b (Text, as a blob),
+ * i (gint64). They are borrowed until the query ends. The same SQL cannot be nested in itself.
+ */
+Rows rows_query(Connection *connection, const char *sql, const char *types, ...);
+gboolean rows_next(Rows *rows);
+gboolean rows_finish(Rows *rows, GError **error);
+void rows_clear(Rows *rows);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rows, rows_clear)
+
+/* Columns of the current row, as stored (not clean), until the next row. */
+gboolean rows_is_null(const Rows *rows, int column);
+gint64 rows_integer(const Rows *rows, int column);
+const char *rows_string(const Rows *rows, int column); /* NULL for NULL */
+Text rows_bytes(const Rows *rows, int column);         /* of a text or blob */

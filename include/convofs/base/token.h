@@ -1,0 +1,64 @@
+/*
+ * JSON records, tokenised in place. Nothing is decoded until it is asked for, and damaged strings
+ * are repaired rather than refused.
+ *
+ * A Token points into the parsed bytes and lives in the arena, so both must outlast it. NULL is
+ * the absent value: every function takes it, so look-ups chain with no checks between them.
+ */
+#pragma once
+
+#include "convofs/base/text.h"
+
+typedef enum {
+    TOKEN_NULL, /* also an absent value */
+    TOKEN_BOOLEAN,
+    TOKEN_NUMBER,
+    TOKEN_STRING,
+    TOKEN_ARRAY,
+    TOKEN_OBJECT,
+} TokenType;
+
+typedef struct Token Token;
+
+/* Parses one object or array. Fails with EBADMSG, or with EFBIG past a limit. */
+const Token *token_parse(Arena *arena, Text json, GError **error);
+
+/* Decodes a string that holds an object or array. Any other value is returned as it is. */
+const Token *token_parse_nested(Arena *arena, const Token *value);
+
+TokenType token_type(const Token *value);
+
+/* The member at a dotted path, as in token_get(part, "state.input"). */
+const Token *token_get(const Token *object, const char *path);
+
+/* The member with exactly this key, which may hold dots. */
+const Token *token_member(const Token *object, Text key);
+
+/* Walks an array's elements or an object's values. Other types have none. */
+const Token *token_first(const Token *container);
+const Token *token_next(const Token *container, const Token *item);
+#define TOKEN_FOREACH(item, container)                                                   \
+    for (const Token *item##_of = (container), *(item) = token_first(item##_of); (item); \
+         (item) = token_next(item##_of, item))
+
+/* The key of a value that came from an object. */
+const Token *token_key(const Token *member);
+
+/* Whether `value` is this string, which must be one that JSON need not escape. */
+gboolean token_is(const Token *value, const char *string);
+gboolean token_is_true(const Token *value);
+
+/* A number without its fraction; `fallback` for another type or one out of range. */
+gint64 token_integer(const Token *value, gint64 fallback);
+
+/* Unix milliseconds from such a number or from a date in a string; 0 for anything else. */
+gint64 token_time(const Token *value);
+
+/* A string as clean text with a NUL after it; the empty text for any other type. */
+Text token_text(Arena *arena, const Token *value);
+
+/* The same for g_free(); NULL where it would be empty. */
+char *token_dup(Arena *arena, const Token *value);
+
+/* The value's bytes as stored, a string's quotes included. Edits splice at these. */
+Text token_raw(const Token *value);

@@ -1,0 +1,48 @@
+/* What is known of a session without reading its messages. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct Store Store;
+
+typedef enum {
+    ACTIVITY_UNKNOWN, /* the format does not say */
+    ACTIVITY_IDLE,
+    ACTIVITY_RUNNING, /* or killed while it ran: no format tells the two apart */
+} Activity;
+
+/*
+ * One stored copy of a session. A source fills it in and hands it over; from then on it is
+ * constant and shared between threads, and a change makes a new one. It owns its strings, which
+ * are NULL where unknown and, `locator` aside, clean once it is handed over.
+ */
+typedef struct {
+    Store *store;  /* outlives every session */
+    char *locator; /* where it is in the store, in the source's own terms; unique there */
+    guint64 stamp; /* differs after any change that the store gives a sign of */
+    int variant;   /* for the source: which generation of its format this is */
+    int rank;      /* between copies of one id in one format, the higher is served */
+
+    char *id;
+    char *parent_id;   /* set for a sub-session */
+    char *forked_from; /* an id */
+    char *title;
+
+    char *directory;      /* absolute, with forward slashes: "/home/a/shop" or "c:/shop" */
+    char *checkout;       /* the repository's main checkout, where the store tells */
+    char *host;           /* set where the directory is on another machine */
+    char *directory_slug; /* where the store keeps only this: see Source.slug */
+
+    gint64 created;
+    gint64 updated;
+    Activity activity;
+    gboolean archived;
+} Session;
+
+Session *session_new(Store *store, const char *locator, guint64 stamp);
+Session *session_ref(const Session *session);
+void session_unref(Session *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_unref)
+
+/* Cleans the strings and makes the times usable. For whoever takes a session from a source. */
+void session_tidy(Session *session);

@@ -1,0 +1,107 @@
+/*
+ * The method table behind which each storage format lives. Nothing outside a source knows a schema
+ * or asks which source it has.
+ *
+ * A source finds stores, lists the sessions in a store, outlines a session as records in order,
+ * and decodes one record into a step. Everything else is built on those four.
+ */
+#pragma once
+
+#include "convofs/model/session.h"
+#include "convofs/model/step.h"
+#include "convofs/sources/inventory.h"
+#include "convofs/sources/outline.h"
+
+typedef struct Source Source;
+
+typedef struct {
+    const char *word;  /* in names: "opencode" */
+    const char *label; /* in prose: "OpenCode" */
+    /* Its formats, ending in NULL. A session kept in several is served from the earliest. */
+    const Source *const *sources;
+} Agent;
+
+/* Every supported agent, ending in NULL. */
+extern const Agent *const AGENTS[];
+
+/* A home directory to look under. */
+typedef struct {
+    const char *directory;
+    gboolean is_own; /* the user's own, so the agents' environment variables apply */
+} Home;
+
+/* The variable's value where it applies and is not empty, else NULL. */
+const char *home_variable(const Home *home, const char *name);
+
+/* Adds HOME/`relative` to an array of strings. */
+void home_add_path(const Home *home, GPtrArray *paths, const char *relative);
+
+/* The start of each source's own store. A store lives as long as the mount. */
+struct Store {
+    const Source *source;
+    char *path; /* absolute: a database, a transcript or a directory */
+};
+
+/* The start of each source's own reader: one thread's brief, consistent view of a session. */
+typedef struct {
+    const Session *session;
+} Reader;
+
+struct Source {
+    const Agent *agent;
+    const char *format; /* in `status`: "database", "transcripts" */
+
+    /* Adds the directories where this format would be under `home`, whether or not they exist. */
+    void (*locate)(const Home *home, GPtrArray *directories);
+    /*
+     * Adds the paths of the stores in `directory`, which came from locate() or from the user. It
+     * runs every second, so it should cost a few system calls, and must open no database.
+     */
+    void (*find)(const char *directory, GPtrArray *paths);
+    /* Whether a file that the user named is a store of this format, whatever it is called. */
+    gboolean (*recognise)(const char *file);
+    /* Optional: the lossy form in which this format keeps a directory, for g_free(). */
+    char *(*slug)(const char *directory);
+
+    /* Cannot fail: list() reports trouble, and is tried again. The caller fills in the Store. */
+    Store *(*store_new)(const char *path);
+    void (*store_free)(Store *store);
+    /*
+     * Brings the inventory up to date, reading only what names need. Called several times a
+     * second, never on two threads at once, and must be nearly free when nothing has changed.
+     * After a failure the sessions stay as they were; after ENOENT they go.
+     */
+    gboolean (*list)(Store *store, Inventory *inventory, GError **error);
+
+    /* Any number of readers run at once. The caller fills in the Reader. */
+    Reader *(*reader_open)(const Session *session, GError **error);
+    void (*reader_close)(Reader *reader);
+    /* Appends the session's records to an empty outline. A session that is gone has none. */
+    gboolean (*outline)(Reader *reader, Outline *outline, GError **error);
+    /*
+     * Fills in an empty step, from the record alone: records are decoded in any order, perhaps by
+     * a later reader. EBADMSG and EFBIG skip the record, and the step keeps what it has so far.
+     * ESTALE says that the record is no longer there.
+     */
+    gboolean (*decode)(Reader *reader, const Record *record, Step *step, GError **error);
+
+    /* Optional: the words of the command that resumes a session, for g_strfreev(), or NULL. */
+    GStrv (*resume_command)(const Session *session);
+};
+
+Store *store_new(const Source *source, const char *path);
+void store_free(Store *store);
+
+/* Borrows `session`. A reader may hold a transaction: close it soon, and before any waiting. */
+Reader *reader_open(const Session *session, GError **error);
+void reader_close(Reader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_close)
+
+/* Takes over the memo of `previous`, which may be NULL, to read only what is new. */
+Outline *reader_outline(Reader *reader, Outline *previous, GError **error);
+
+/*
+ * Resets `step`, its arena included, and decodes into it. A bad record becomes a skipped part, so
+ * FALSE means that the store could not be read.
+ */
+gboolean reader_decode(Reader *reader, const Record *record, Step *step, GError **error);

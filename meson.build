@@ -1,0 +1,35 @@
+project('convofs', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCONVOFS_VERSION="@0@"'.format(meson.project_version()),
+  '-DG_LOG_DOMAIN="convofs"',
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
+  '-Wformat=2',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wvla',
+  '-Wwrite-strings',
+  language: 'c',
+)
+
+cc.check_header('jsmn.h', required: true)
+fuse = dependency('fuse3', version: '>= 3.12', include_type: 'system')
+libraries = [
+  dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
+  dependency('jansson', include_type: 'system'),
+  dependency('libxxhash', include_type: 'system'),
+  dependency('sqlite3', version: '>= 3.38', include_type: 'system'),
+  dependency('threads'),
+]
+
+subdir('src')
+subdir('tests')

@@ -1,0 +1,170 @@
+/*
+ * Makes history clean (see text.h). Nearly every byte that is shown or searched passes through
+ * here, so JSON escapes are decoded in the same pass, and ordinary bytes move sixteen at a time.
+ */
+#include "convofs/base/text.h"
+
+#define REPLACEMENT 0xFFFD
+#define REPLACEMENT_BYTES 3
+#define ESC 0x1B
+
+typedef signed char Lanes __attribute__((vector_size(16)));
+typedef guint64 Halves __attribute__((vector_size(16)));
+
+typedef struct {
+    const char *in;
+    const char *end;
+    char *out;
+    gboolean escaped;
+} Cleaner;
+
+static inline gboolean is_ordinary(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '\\';
+}
+
+/* Copies printable ASCII up to the next byte that needs thought. May write 16 bytes past that. */
+static inline void copy_ordinary(Cleaner *cleaner)
+{
+    while (cleaner->end - cleaner->in >= (gssize)sizeof(Lanes)) {
+        Lanes bytes;
+        memcpy(&bytes, cleaner->in, sizeof bytes);
+        memcpy(cleaner->out, &bytes, sizeof bytes);
+        Halves special = (Halves)((bytes < ' ') | (bytes > '~') | (bytes == '\\'));
+        guint64 low = GUINT64_FROM_LE(special[0]);
+        guint64 high = GUINT64_FROM_LE(special[1]);
+        if (low | high) {
+            int count = (low ? __builtin_ctzll(low) : 64 + __builtin_ctzll(high)) / 8;
+            cleaner->in += count;
+            cleaner->out += count;
+            return;
+        }
+        cleaner->in += sizeof bytes;
+        cleaner->out += sizeof bytes;
+    }
+    while (cleaner->in < cleaner->end && is_ordinary(*cleaner->in))
+        *cleaner->out++ = *cleaner->in++;
+}
+
+/* Copies valid non-ASCII characters. Stops at the lead byte that the C1 controls share. */
+static inline gboolean copy_multibyte(Cleaner *cleaner)
+{
+    /* Bounded, so that a long run of invalid bytes is not measured again for each of them. */
+    const char *limit = cleaner->in + MIN(cleaner->end - cleaner->in, 240);
+    const char *run_end = cleaner->in;
+    while (run_end < limit && (guchar)*run_end >= 0x80 && (guchar)*run_end != 0xC2)
+        run_end++;
+    if (run_end == cleaner->in)
+        return FALSE;
+    const char *valid_end = NULL;
+    g_utf8_validate_len(cleaner->in, (gsize)(run_end - cleaner->in), &valid_end);
+    gsize length = (gsize)(valid_end - cleaner->in);
+    cleaner->out = mempcpy(cleaner->out, cleaner->in, length);
+    cleaner->in += length;
+    return length > 0;
+}
+
+/* The value of the "\uXXXX" at `at`, or -1. */
+static gint32 code_unit_at(const char *at, const char *end)
+{
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
+        return -1;
+    gint32 unit = 0;
+    for (int i = 2; i < 6; i++) {
+        if (!g_ascii_isxdigit(at[i]))
+            return -1;
+        unit = unit * 16 + g_ascii_xdigit_value(at[i]);
+    }
+    return unit;
+}
+
+static inline gunichar take_unicode_escape(Cleaner *cleaner)
+{
+    gint32 unit = code_unit_at(cleaner->in, cleaner->end);
+    cleaner->in += unit < 0 ? 2 : 6;
+    if (unit >= 0xD800 && unit < 0xDC00) {
+        gint32 low = code_unit_at(cleaner->in, cleaner->end);
+        if (low >= 0xDC00 && low < 0xE000) {
+            cleaner->in += 6;
+            return (gunichar)(0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00));
+        }
+    }
+    return g_unichar_validate((gunichar)unit) ? (gunichar)unit : REPLACEMENT;
+}
+
+static inline gunichar take_character(Cleaner *cleaner)
+{
+    static const char UNESCAPED[256] = {
+        ['n'] = '\n', ['t'] = '\t', ['r'] = '\r', ['b'] = '\b',
+        ['f'] = '\f', ['"'] = '"',  ['/'] = '/',  ['\\'] = '\\',
+    };
+    gssize left = cleaner->end - cleaner->in;
+    if (cleaner->escaped && *cleaner->in == '\\' && left >= 2) {
+        char simple = UNESCAPED[(guchar)cleaner->in[1]];
+        if (!simple)
+            return take_unicode_escape(cleaner);
+        cleaner->in += 2;
+        return (gunichar)simple;
+    }
+    if ((guchar)*cleaner->in < 0x80)
+        return (gunichar)*cleaner->in++;
+    gunichar character = g_utf8_get_char_validated(cleaner->in, left);
+    gboolean valid = g_unichar_validate(character);
+    cleaner->in = valid ? g_utf8_next_char(cleaner->in) : cleaner->in + 1;
+    return valid ? character : REPLACEMENT;
+}
+
+/* The end of the colour or cursor code whose ESC came just before `at`, or NULL. */
+static const char *terminal_code_end(const char *at, const char *end)
+{
+    if (at == end || *at++ != '[')
+        return NULL;
+    while (at < end && *at >= '0' && *at <= '?')
+        at++;
+    return at < end && g_ascii_isalpha(*at) ? at + 1 : NULL;
+}
+
+static Text clean(Arena *arena, Text raw, gboolean escaped)
+{
+    if (!raw.length)
+        return TEXT("");
+    char *start = arena_alloc(arena, raw.length * REPLACEMENT_BYTES + sizeof(Lanes) + 1);
+    Cleaner cleaner = {raw.data, raw.data + raw.length, start, escaped};
+    const char *after_return = NULL;
+
+    for (copy_ordinary(&cleaner); cleaner.in < cleaner.end; copy_ordinary(&cleaner)) {
+        if (copy_multibyte(&cleaner))
+            continue;
+        gboolean follows_return = cleaner.in == after_return;
+        gunichar character = take_character(&cleaner);
+        const char *code_end = character == ESC ? terminal_code_end(cleaner.in, cleaner.end) : NULL;
+        if (character == '\n') {
+            if (!follows_return)
+                *cleaner.out++ = '\n';
+        } else if (character == '\t' || (character >= ' ' && character <= '~')) {
+            *cleaner.out++ = (char)character;
+        } else if (character == '\r') {
+            *cleaner.out++ = '\n';
+            after_return = cleaner.in;
+        } else if (code_end) {
+            cleaner.in = code_end;
+        } else {
+            cleaner.out +=
+                g_unichar_to_utf8(character < 0xA0 ? REPLACEMENT : character, cleaner.out);
+        }
+    }
+    *cleaner.out = '\0';
+    gsize length = (gsize)(cleaner.out - start);
+    arena_shrink(arena, start, length + 1);
+    return (Text){start, length};
+}
+
+Text text_clean(Arena *arena, Text raw)
+{
+    return clean(arena, raw, FALSE);
+}
+
+Text text_unescape(Arena *arena, Text escaped)
+{
+    return clean(arena, escaped, TRUE);
+}

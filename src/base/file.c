@@ -1,0 +1,127 @@
+#include "convofs/base/file.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "convofs/base/error.h"
+#include "convofs/base/hash.h"
+#include "convofs/base/limits.h"
+
+void fd_close(Fd *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+static Fd open_regular(Fd directory, const char *name, int flags, GError **error)
+{
+    g_auto(Fd) fd = openat(directory, name, flags | O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        error_from_errno(error, "cannot open %s", name);
+        return -1;
+    }
+    if (!S_ISREG(status.st_mode)) {
+        error_set(error, EINVAL, "%s is not a regular file", name);
+        return -1;
+    }
+    return g_steal_fd(&fd);
+}
+
+Fd file_open(const char *path, GError **error)
+{
+    return open_regular(AT_FDCWD, path, 0, error);
+}
+
+Fd file_open_beneath(const char *root, const char *relative, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(relative, "/", -1);
+    if (!names[0] || g_strv_contains((const char *const *)names, "..")) {
+        error_set(error, EINVAL, "a stored path leads outside %s", root);
+        return -1;
+    }
+    g_auto(Fd) directory = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    char **name = names;
+    for (; name[1] && directory >= 0; name++) {
+        g_auto(Fd) parent = directory;
+        directory = openat(parent, *name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    }
+    if (directory < 0) {
+        error_from_errno(error, "cannot open %s/%s", root, relative);
+        return -1;
+    }
+    return open_regular(directory, *name, O_NOFOLLOW, error);
+}
+
+gboolean file_read_range(Fd fd, gint64 offset, gint64 length, Arena *arena, Text *bytes,
+                         GError **error)
+{
+    if (length > (gint64)LIMIT_RECORD_BYTES)
+        return error_set(error, EFBIG, "larger than %zu MiB", LIMIT_RECORD_BYTES / MIB);
+    char *buffer = arena_alloc(arena, (gsize)length);
+    for (gint64 done = 0; done < length;) {
+        gssize count =
+            TEMP_FAILURE_RETRY(pread(fd, buffer + done, (gsize)(length - done), offset + done));
+        if (count < 0)
+            return error_from_errno(error, "cannot read");
+        if (count == 0)
+            return error_set(error, ESTALE, "the file became shorter while it was read");
+        done += count;
+    }
+    *bytes = (Text){buffer, (gsize)length};
+    return TRUE;
+}
+
+gboolean file_read_all(Fd fd, Arena *arena, Text *bytes, GError **error)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return error_from_errno(error, "cannot read");
+    return file_read_range(fd, 0, status.st_size, arena, bytes, error);
+}
+
+guint64 file_stamp(const struct stat *status)
+{
+    /* ctime too, because a program can put mtime back. */
+    const gint64 facts[] = {
+        (gint64)status->st_ino,  status->st_size,        status->st_mtim.tv_sec,
+        status->st_mtim.tv_nsec, status->st_ctim.tv_sec, status->st_ctim.tv_nsec,
+    };
+    return hash_bytes(0, facts, sizeof facts);
+}
+
+gint64 file_modified(const struct stat *status)
+{
+    return (gint64)status->st_mtim.tv_sec * 1000 + status->st_mtim.tv_nsec / 1000000;
+}
+
+gboolean file_is_remote(const char *path)
+{
+    static const guint32 REMOTE[] = {
+        NFS_SUPER_MAGIC, SMB_SUPER_MAGIC,  SMB2_SUPER_MAGIC, CIFS_SUPER_MAGIC, V9FS_MAGIC,
+        AFS_SUPER_MAGIC, CEPH_SUPER_MAGIC, CODA_SUPER_MAGIC, FUSE_SUPER_MAGIC, AFS_FS_MAGIC,
+    };
+    struct statfs filesystem;
+    if (statfs(path, &filesystem) < 0)
+        return FALSE;
+    for (gsize i = 0; i < G_N_ELEMENTS(REMOTE); i++) {
+        if ((guint32)filesystem.f_type == REMOTE[i])
+            return TRUE;
+    }
+    return FALSE;
+}
+
+const char *path_below(const char *path, const char *directory)
+{
+    if (!path || !directory || !*directory || !g_str_has_prefix(path, directory))
+        return NULL;
+    const char *rest = path + strlen(directory);
+    if (*rest == '/')
+        return rest + 1;
+    return !*rest || rest[-1] == '/' ? rest : NULL;
+}

@@ -1,0 +1,205 @@
+/*
+ * inotify names the files that were written, and only those are looked at again. Anything rarer (a
+ * directory appears or goes, the queue overflows) walks the whole tree. Where inotify is not to be
+ * had or trusted, the walk repeats, as often as a small share of one core allows.
+ */
+#include "convofs/base/fileset.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "convofs/base/error.h"
+#include "convofs/base/file.h"
+
+#define MAX_DEPTH 8
+#define REST_PER_WALK 200 /* times as long as the walk took */
+#define EVENTS \
+    (IN_MODIFY | IN_ATTRIB | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF)
+
+struct FileSet {
+    char *root;
+    FileFilter filter;
+    GHashTable *entries;
+    GHashTable *problems;
+    guint64 digest; /* the sum of the entries' stamps and names */
+    Fd inotify;
+    GHashTable *watched;  /* watch descriptor -> directory below the root */
+    gboolean all_watched; /* else the tree is walked again at `next_walk` */
+    gint64 next_walk;
+    ino_t root_inode;
+};
+
+static void entry_free(gpointer data)
+{
+    FileEntry *entry = data;
+    g_free(entry->path);
+    g_free(entry);
+}
+
+FileSet *fileset_new(const char *root, FileFilter filter)
+{
+    FileSet *set = g_new0(FileSet, 1);
+    set->root = g_strdup(root);
+    set->filter = filter;
+    set->entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free);
+    set->problems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    set->watched = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    set->inotify = file_is_remote(root) ? -1 : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    return set;
+}
+
+void fileset_free(FileSet *set)
+{
+    fd_close(&set->inotify);
+    g_hash_table_unref(set->watched);
+    g_hash_table_unref(set->problems);
+    g_hash_table_unref(set->entries);
+    g_free(set->root);
+    g_free(set);
+}
+
+static guint64 entry_digest(const FileEntry *entry)
+{
+    return entry ? entry->stamp ^ g_str_hash(entry->relative) : 0;
+}
+
+static void remove_file(FileSet *set, const char *relative)
+{
+    set->digest -= entry_digest(g_hash_table_lookup(set->entries, relative));
+    g_hash_table_remove(set->entries, relative);
+}
+
+static void put_file(FileSet *set, const char *path, gsize relative_length,
+                     const struct stat *status)
+{
+    FileEntry *entry = g_new(FileEntry, 1);
+    entry->path = g_strdup(path);
+    entry->relative = entry->path + strlen(path) - relative_length;
+    entry->size = status->st_size;
+    entry->modified = file_modified(status);
+    entry->stamp = file_stamp(status);
+    set->digest += entry_digest(entry);
+    g_hash_table_insert(set->entries, (gpointer)entry->relative, entry);
+}
+
+static void look_at_file(FileSet *set, const char *relative)
+{
+    if (!set->filter(relative, FALSE))
+        return;
+    g_autofree char *path = g_build_filename(set->root, relative, NULL);
+    struct stat status;
+    remove_file(set, relative);
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+        put_file(set, path, strlen(relative), &status);
+}
+
+static gboolean is_directory(DIR *parent, const struct dirent *item, gboolean follow_link)
+{
+    if (item->d_type != DT_UNKNOWN && item->d_type != DT_LNK)
+        return item->d_type == DT_DIR;
+    struct stat status;
+    int flags = follow_link ? 0 : AT_SYMLINK_NOFOLLOW;
+    return fstatat(dirfd(parent), item->d_name, &status, flags) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void walk(FileSet *set, const char *relative, int depth)
+{
+    g_autofree char *path = g_build_filename(set->root, relative, NULL);
+    int watch = inotify_add_watch(set->inotify, path, EVENTS);
+    if (watch >= 0)
+        g_hash_table_insert(set->watched, GINT_TO_POINTER(watch), g_strdup(relative));
+    else
+        set->all_watched = FALSE;
+
+    DIR *directory = opendir(path);
+    if (!directory) {
+        if (errno != ENOENT)
+            g_hash_table_insert(set->problems, g_strdup(path), g_strdup(g_strerror(errno)));
+        return;
+    }
+    for (const struct dirent *item; (item = readdir(directory));) {
+        if (g_str_equal(item->d_name, ".") || g_str_equal(item->d_name, ".."))
+            continue;
+        g_autofree char *child = g_build_filename(relative, item->d_name, NULL);
+        if (!is_directory(directory, item, depth == 0))
+            look_at_file(set, child);
+        else if (depth < MAX_DEPTH && set->filter(child, TRUE))
+            walk(set, child, depth + 1);
+    }
+    closedir(directory);
+}
+
+static void walk_everything(FileSet *set, const struct stat *root)
+{
+    gint64 started = g_get_monotonic_time();
+    g_hash_table_remove_all(set->entries);
+    g_hash_table_remove_all(set->problems);
+    g_hash_table_remove_all(set->watched);
+    set->digest = 0;
+    set->root_inode = root->st_ino;
+    set->all_watched = S_ISDIR(root->st_mode);
+    if (S_ISDIR(root->st_mode)) {
+        walk(set, "", 0);
+    } else if (S_ISREG(root->st_mode)) {
+        g_autofree char *name = g_path_get_basename(set->root);
+        put_file(set, set->root, strlen(name), root);
+    }
+    set->digest += g_hash_table_size(set->problems);
+    gint64 now = g_get_monotonic_time();
+    set->next_walk = S_ISDIR(root->st_mode) ? now + (now - started) * REST_PER_WALK : now;
+}
+
+/* Returns FALSE where only a walk can tell what changed. */
+static gboolean apply_event(FileSet *set, const struct inotify_event *event)
+{
+    if (event->mask & (IN_Q_OVERFLOW | IN_DELETE_SELF | IN_MOVE_SELF | IN_UNMOUNT))
+        return FALSE;
+    const char *directory = g_hash_table_lookup(set->watched, GINT_TO_POINTER(event->wd));
+    if (!directory || !event->len)
+        return TRUE;
+    g_autofree char *relative = g_build_filename(directory, event->name, NULL);
+    if (event->mask & IN_ISDIR)
+        return !set->filter(relative, TRUE);
+    look_at_file(set, relative);
+    return TRUE;
+}
+
+static gboolean apply_events(FileSet *set)
+{
+    _Alignas(struct inotify_event) char buffer[16384];
+    gboolean complete = TRUE;
+    for (gssize length;
+         set->inotify >= 0 && (length = read(set->inotify, buffer, sizeof buffer)) > 0;) {
+        for (const char *at = buffer; complete && at < buffer + length;) {
+            const struct inotify_event *event = (const void *)at;
+            complete = apply_event(set, event);
+            at += sizeof *event + event->len;
+        }
+    }
+    return complete;
+}
+
+gboolean fileset_update(FileSet *set)
+{
+    gboolean first = set->next_walk == 0;
+    guint64 before = set->digest;
+    struct stat root = {0};
+    if (stat(set->root, &root) < 0)
+        root = (struct stat){0};
+    if (!apply_events(set) || root.st_ino != set->root_inode ||
+        (!set->all_watched && g_get_monotonic_time() >= set->next_walk))
+        walk_everything(set, &root);
+    return first || set->digest != before;
+}
+
+GHashTable *fileset_entries(const FileSet *set)
+{
+    return set->entries;
+}
+
+GHashTable *fileset_problems(const FileSet *set)
+{
+    return set->problems;
+}

@@ -1,0 +1,174 @@
+#include "convofs/base/rows.h"
+
+#include "convofs/base/error.h"
+#include "convofs/base/limits.h"
+
+#define BUSY_TIMEOUT_MS 2000
+
+static void finalize_statement(gpointer statement)
+{
+    sqlite3_finalize(statement);
+}
+
+/* Without this, every allocation in SQLite takes one process-wide mutex. */
+static void configure_sqlite(void)
+{
+    static gsize configured;
+    if (g_once_init_enter(&configured)) {
+        sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+        g_once_init_leave(&configured, 1);
+    }
+}
+
+Connection *connection_open(const char *path, const char *parameters, GError **error)
+{
+    configure_sqlite();
+    g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
+    g_autofree char *uri = g_strdup_printf("file:%s?%s", escaped, parameters);
+    g_autoptr(Connection) connection = g_new0(Connection, 1);
+    connection->statements =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize_statement);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(uri, &connection->handle, flags, NULL) != SQLITE_OK) {
+        connection_fail(connection, error);
+        return NULL;
+    }
+    sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_limit(connection->handle, SQLITE_LIMIT_LENGTH, LIMIT_RECORD_BYTES);
+    sqlite3_busy_timeout(connection->handle, BUSY_TIMEOUT_MS);
+    return g_steal_pointer(&connection);
+}
+
+void connection_close(Connection *connection)
+{
+    g_hash_table_unref(connection->statements);
+    sqlite3_close(connection->handle);
+    g_free(connection);
+}
+
+gboolean connection_run(Connection *connection, const char *sql, GError **error)
+{
+    g_auto(Rows) rows = rows_query(connection, sql, "");
+    while (rows_next(&rows))
+        continue;
+    return rows_finish(&rows, error);
+}
+
+gboolean connection_fail(const Connection *connection, GError **error)
+{
+    const char *message = sqlite3_errmsg(connection->handle);
+    switch (sqlite3_errcode(connection->handle) & 0xFF) {
+    case SQLITE_TOOBIG:
+        return error_set(error, EFBIG, "larger than %zu MiB", LIMIT_RECORD_BYTES / MIB);
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+        return error_set(error, EBUSY, "%s", message);
+    case SQLITE_FULL:
+        return error_set(error, ENOSPC, "%s", message);
+    case SQLITE_READONLY:
+        return error_set(error, EROFS, "%s", message);
+    case SQLITE_CANTOPEN:
+        return error_set(error, EACCES, "%s", message);
+    default:
+        return error_set(error, EIO, "%s", message);
+    }
+}
+
+gboolean connection_has(Connection *connection, const char *table, const char *column)
+{
+    return sqlite3_table_column_metadata(connection->handle, "main", table, column, NULL, NULL,
+                                         NULL, NULL, NULL) == SQLITE_OK;
+}
+
+static sqlite3_stmt *prepare(Connection *connection, const char *sql)
+{
+    sqlite3_stmt *statement = g_hash_table_lookup(connection->statements, sql);
+    if (!statement && sqlite3_prepare_v3(connection->handle, sql, -1, SQLITE_PREPARE_PERSISTENT,
+                                         &statement, NULL) == SQLITE_OK)
+        g_hash_table_insert(connection->statements, g_strdup(sql), statement);
+    return statement;
+}
+
+static int bind(sqlite3_stmt *statement, int index, char type, va_list *arguments)
+{
+    if (type == 'i')
+        return sqlite3_bind_int64(statement, index, va_arg(*arguments, gint64));
+    if (type == 's')
+        return sqlite3_bind_text(statement, index, va_arg(*arguments, const char *), -1,
+                                 SQLITE_STATIC);
+    Text text = va_arg(*arguments, Text);
+    const char *data = text.data ? text.data : "";
+    if (type == 'b')
+        return sqlite3_bind_blob64(statement, index, data, text.length, SQLITE_STATIC);
+    return sqlite3_bind_text64(statement, index, data, text.length, SQLITE_STATIC, SQLITE_UTF8);
+}
+
+Rows rows_query(Connection *connection, const char *sql, const char *types, ...)
+{
+    Rows rows = {connection, prepare(connection, sql), NULL};
+    gboolean ready = rows.statement != NULL;
+    va_list arguments;
+    va_start(arguments, types);
+    for (int i = 0; ready && types[i]; i++)
+        ready = bind(rows.statement, i + 1, types[i], &arguments) == SQLITE_OK;
+    va_end(arguments);
+    if (!ready)
+        connection_fail(connection, &rows.error);
+    return rows;
+}
+
+static void release_statement(Rows *rows)
+{
+    if (rows->statement)
+        sqlite3_reset(g_steal_pointer(&rows->statement));
+}
+
+gboolean rows_next(Rows *rows)
+{
+    if (!rows->statement || rows->error)
+        return FALSE;
+    int result = sqlite3_step(rows->statement);
+    if (result == SQLITE_ROW)
+        return TRUE;
+    if (result != SQLITE_DONE)
+        connection_fail(rows->connection, &rows->error);
+    release_statement(rows);
+    return FALSE;
+}
+
+gboolean rows_finish(Rows *rows, GError **error)
+{
+    release_statement(rows);
+    if (!rows->error)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&rows->error));
+    return FALSE;
+}
+
+void rows_clear(Rows *rows)
+{
+    rows_finish(rows, NULL);
+}
+
+gboolean rows_is_null(const Rows *rows, int column)
+{
+    return sqlite3_column_type(rows->statement, column) == SQLITE_NULL;
+}
+
+gint64 rows_integer(const Rows *rows, int column)
+{
+    return sqlite3_column_int64(rows->statement, column);
+}
+
+const char *rows_string(const Rows *rows, int column)
+{
+    return (const char *)sqlite3_column_text(rows->statement, column);
+}
+
+Text rows_bytes(const Rows *rows, int column)
+{
+    const char *data = sqlite3_column_blob(rows->statement, column);
+    return (Text){data, (gsize)sqlite3_column_bytes(rows->statement, column)};
+}

@@ -1,0 +1,122 @@
+#include "convofs/base/text.h"
+
+gboolean text_is(Text text, const char *string)
+{
+    return text.length == strlen(string) && text_has_prefix(text, string);
+}
+
+gboolean text_has_prefix(Text text, const char *prefix)
+{
+    gsize length = strlen(prefix);
+    return length == 0 || (text.length >= length && memcmp(text.data, prefix, length) == 0);
+}
+
+gboolean text_has_suffix(Text text, const char *suffix)
+{
+    gsize length = strlen(suffix);
+    return text.length >= length && text_has_prefix(text_skip(text, text.length - length), suffix);
+}
+
+Text text_trim(Text text)
+{
+    while (text.length && g_ascii_isspace(text.data[0]))
+        text = text_skip(text, 1);
+    while (text.length && g_ascii_isspace(text.data[text.length - 1]))
+        text.length--;
+    return text;
+}
+
+gsize text_count_newlines(Text text)
+{
+    /* Counting a fixed run into one byte lets the compiler use vector instructions. */
+    enum {
+        RUN = 64
+    };
+    gsize count = 0;
+    for (; text.length >= RUN; text = text_skip(text, RUN)) {
+        guint8 in_run = 0;
+        for (gsize i = 0; i < RUN; i++)
+            in_run += text.data[i] == '\n';
+        count += in_run;
+    }
+    for (gsize i = 0; i < text.length; i++)
+        count += text.data[i] == '\n';
+    return count;
+}
+
+gboolean text_split(Text text, const char *separator, Text *before, Text *after)
+{
+    gsize length = strlen(separator);
+    const char *found = text.length ? memmem(text.data, text.length, separator, length) : NULL;
+    if (!found)
+        return FALSE;
+    gsize position = (gsize)(found - text.data);
+    if (before)
+        *before = (Text){text.data, position};
+    if (after)
+        *after = text_skip(text, position + length);
+    return TRUE;
+}
+
+gboolean text_next_line(Text *rest, Text *line)
+{
+    if (!rest->length)
+        return FALSE;
+    if (!text_split(*rest, "\n", line, rest)) {
+        *line = *rest;
+        *rest = text_skip(*rest, rest->length);
+    }
+    return TRUE;
+}
+
+Text text_head(Text text, gsize max_bytes)
+{
+    if (text.length > max_bytes) {
+        const char *cut = g_utf8_find_prev_char(text.data, text.data + max_bytes + 1);
+        text.length = cut ? (gsize)(cut - text.data) : 0;
+    }
+    return text;
+}
+
+char *text_dup(Text text)
+{
+    return text.length ? g_strndup(text.data, text.length) : NULL;
+}
+
+Text text_copy(Arena *arena, Text text)
+{
+    char *copy = arena_alloc(arena, text.length + 1);
+    if (text.length)
+        memcpy(copy, text.data, text.length);
+    copy[text.length] = '\0';
+    return (Text){copy, text.length};
+}
+
+Text text_printf(Arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *string = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return text_copy(arena, text_of(string));
+}
+
+void text_append_excerpt(GString *out, Text clean, gsize max_bytes)
+{
+    clean = text_trim(clean);
+    Text shown = text_trim(text_head(clean, max_bytes));
+    for (gsize i = 0; i < shown.length; i++) {
+        if (!g_ascii_isspace(shown.data[i]))
+            g_string_append_c(out, shown.data[i]);
+        else if (!g_ascii_isspace(shown.data[i - 1]))
+            g_string_append_c(out, ' ');
+    }
+    if (shown.length < clean.length)
+        g_string_append(out, "…");
+}
+
+char *text_printable(const char *raw)
+{
+    g_autoptr(Arena) arena = arena_new();
+    return g_strdelimit(g_strdup(text_clean(arena, text_of(raw)).data), "\t\n", ' ');
+}

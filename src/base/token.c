@@ -1,0 +1,235 @@
+/*
+ * jsmn finds the tokens; this file checks what jsmn lets through, and gives each token the extent
+ * of its subtree, so that a look-up steps over whole values.
+ */
+#include "convofs/base/token.h"
+
+#define JSMN_STATIC
+#define JSMN_STRICT
+#define JSMN_PARENT_LINKS
+#include <jsmn.h>
+
+#include "convofs/base/error.h"
+#include "convofs/base/limits.h"
+#include "convofs/base/timestamp.h"
+
+/* jsmn takes quadratic time on deep nesting, so it stops this often to have its depth checked. */
+#define TOKENS_PER_ROUND 512
+
+/* In document order. A key is followed by its value, and its extent includes that value. */
+struct Token {
+    const char *start;
+    guint32 length;
+    guint32 extent : 29;
+    guint32 type : 3;
+};
+
+typedef struct {
+    jsmntok_t *tokens;
+    gsize count;
+    jsmntok_t first_round[TOKENS_PER_ROUND];
+    jsmntok_t *grown;
+} RawTokens;
+
+static gboolean is_too_deep(const jsmn_parser *parser, const jsmntok_t *tokens)
+{
+    int depth = 0;
+    for (int i = parser->toksuper; i >= 0; i = tokens[i].parent)
+        depth += tokens[i].type != JSMN_STRING;
+    return depth > LIMIT_JSON_DEPTH;
+}
+
+static void grow(RawTokens *raw, gsize capacity)
+{
+    raw->grown = g_renew(jsmntok_t, raw->grown, capacity);
+    if (raw->tokens == raw->first_round)
+        memcpy(raw->grown, raw->first_round, sizeof raw->first_round);
+    raw->tokens = raw->grown;
+}
+
+static gboolean tokenise(RawTokens *raw, Text json, GError **error)
+{
+    jsmn_parser parser;
+    jsmn_init(&parser);
+    gsize capacity = TOKENS_PER_ROUND;
+    for (guint allowed = TOKENS_PER_ROUND;; allowed += TOKENS_PER_ROUND) {
+        if (allowed > capacity)
+            grow(raw, capacity *= 2);
+        int result = jsmn_parse(&parser, json.data, json.length, raw->tokens, allowed);
+        raw->count = parser.toknext;
+        if (result > 0 && parser.pos == json.length)
+            return TRUE;
+        if (result != JSMN_ERROR_NOMEM)
+            return error_set(error, EBADMSG, "not valid JSON");
+        if (allowed >= LIMIT_JSON_TOKENS || is_too_deep(&parser, raw->tokens))
+            return error_set(error, EFBIG, "JSON with too many values, or nested too deeply");
+    }
+}
+
+static TokenType type_of(const jsmntok_t *raw, char first_byte)
+{
+    if (raw->type == JSMN_STRING)
+        return TOKEN_STRING;
+    if (raw->type != JSMN_PRIMITIVE)
+        return raw->type == JSMN_OBJECT ? TOKEN_OBJECT : TOKEN_ARRAY;
+    if (first_byte == 't' || first_byte == 'f')
+        return TOKEN_BOOLEAN;
+    return first_byte == 'n' ? TOKEN_NULL : TOKEN_NUMBER;
+}
+
+/* jsmn accepts keys with no value or several, and colons in arrays. */
+static gboolean is_well_placed(const jsmntok_t *tokens, gsize index)
+{
+    const jsmntok_t *token = &tokens[index];
+    gboolean is_container = token->type == JSMN_OBJECT || token->type == JSMN_ARRAY;
+    if (token->parent < 0)
+        return index == 0 && is_container;
+    if (tokens[token->parent].type == JSMN_OBJECT)
+        return token->type == JSMN_STRING && token->size == 1;
+    return is_container || token->size == 0;
+}
+
+static const Token *link_tokens(Arena *arena, const RawTokens *raw, Text json, GError **error)
+{
+    Token *tokens = arena_alloc(arena, raw->count * sizeof *tokens);
+    for (gsize i = 0; i < raw->count; i++) {
+        const jsmntok_t *token = &raw->tokens[i];
+        if (!is_well_placed(raw->tokens, i)) {
+            error_set(error, EBADMSG, "not valid JSON");
+            return NULL;
+        }
+        tokens[i] = (Token){.start = json.data + token->start,
+                            .length = (guint32)(token->end - token->start),
+                            .extent = 1,
+                            .type = type_of(token, json.data[token->start])};
+    }
+    for (gsize i = raw->count; i-- > 1;)
+        tokens[raw->tokens[i].parent].extent += tokens[i].extent;
+    return tokens;
+}
+
+const Token *token_parse(Arena *arena, Text json, GError **error)
+{
+    if (text_has_prefix(json, "\uFEFF"))
+        json = text_skip(json, strlen("\uFEFF"));
+    RawTokens raw;
+    raw.tokens = raw.first_round;
+    raw.grown = NULL;
+    const Token *root = tokenise(&raw, json, error) ? link_tokens(arena, &raw, json, error) : NULL;
+    g_free(raw.grown);
+    return root;
+}
+
+static Text inside(const Token *value)
+{
+    return (Text){value->start, value->length};
+}
+
+const Token *token_parse_nested(Arena *arena, const Token *value)
+{
+    if (token_type(value) != TOKEN_STRING || (value->start[0] != '{' && value->start[0] != '['))
+        return value;
+    const Token *nested = token_parse(arena, token_text(arena, value), NULL);
+    return nested ? nested : value;
+}
+
+TokenType token_type(const Token *value)
+{
+    return value ? value->type : TOKEN_NULL;
+}
+
+const Token *token_member(const Token *object, Text key)
+{
+    if (token_type(object) != TOKEN_OBJECT || !key.length)
+        return NULL;
+    for (const Token *name = object + 1; name < object + object->extent; name += name->extent) {
+        if (name->length == key.length && name->start[0] == key.data[0] &&
+            memcmp(name->start, key.data, key.length) == 0)
+            return name + 1;
+    }
+    return NULL;
+}
+
+const Token *token_get(const Token *object, const char *path)
+{
+    while (object) {
+        const char *end = strchrnul(path, '.');
+        object = token_member(object, (Text){path, (gsize)(end - path)});
+        if (!*end)
+            break;
+        path = end + 1;
+    }
+    return object;
+}
+
+/* The value that starts at `at`, past its key in an object. */
+static const Token *item_at(const Token *container, const Token *at)
+{
+    if (at >= container + container->extent)
+        return NULL;
+    return container->type == TOKEN_OBJECT ? at + 1 : at;
+}
+
+const Token *token_first(const Token *container)
+{
+    return container ? item_at(container, container + 1) : NULL;
+}
+
+const Token *token_next(const Token *container, const Token *item)
+{
+    return item ? item_at(container, item + item->extent) : NULL;
+}
+
+const Token *token_key(const Token *member)
+{
+    return member ? member - 1 : NULL;
+}
+
+gboolean token_is(const Token *value, const char *string)
+{
+    return token_type(value) == TOKEN_STRING && text_is(inside(value), string);
+}
+
+gboolean token_is_true(const Token *value)
+{
+    return token_type(value) == TOKEN_BOOLEAN && value->start[0] == 't';
+}
+
+gint64 token_integer(const Token *value, gint64 fallback)
+{
+    if (token_type(value) != TOKEN_NUMBER)
+        return fallback;
+    /* A number is always followed by a comma, bracket or space, so these stop inside the record. */
+    char *end = NULL;
+    errno = 0;
+    gint64 integer = g_ascii_strtoll(value->start, &end, 10);
+    if (end == value->start + value->length)
+        return errno ? fallback : integer;
+    double real = g_ascii_strtod(value->start, NULL);
+    return real > (double)G_MININT64 && real < (double)G_MAXINT64 ? (gint64)real : fallback;
+}
+
+gint64 token_time(const Token *value)
+{
+    if (token_type(value) == TOKEN_STRING)
+        return timestamp_parse(inside(value));
+    return timestamp_checked(token_integer(value, 0));
+}
+
+Text token_text(Arena *arena, const Token *value)
+{
+    return token_type(value) == TOKEN_STRING ? text_unescape(arena, inside(value)) : TEXT("");
+}
+
+char *token_dup(Arena *arena, const Token *value)
+{
+    return text_dup(token_text(arena, value));
+}
+
+Text token_raw(const Token *value)
+{
+    if (!value)
+        return (Text){0};
+    return value->type == TOKEN_STRING ? (Text){value->start - 1, value->length + 2}
+                                       : inside(value);
+}

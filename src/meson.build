@@ -1,0 +1,13 @@
+# Everything below the FUSE edge is one library, so that unit tests need no mount.
+core_sources = []
+subdir('base')
+subdir('model')
+subdir('sources')
+
+headers = include_directories('../include')
+core = declare_dependency(
+  link_with: static_library('core', core_sources,
+    include_directories: headers, dependencies: libraries),
+  include_directories: headers,
+  dependencies: libraries,
+)

@@ -1,0 +1,5 @@
+core_sources += files(
+  'session.c',
+  'step.c',
+  'tool.c',
+)

@@ -1,0 +1,75 @@
+#include "filestore.h"
+
+#include "convofs/base/error.h"
+#include "convofs/base/hash.h"
+
+Store *file_store_new(const char *path, const FileFormat *format, gsize size)
+{
+    FileStore *store = g_malloc0(size);
+    store->format = format;
+    store->files = fileset_new(path, format->filter);
+    return &store->store;
+}
+
+void file_store_free(Store *store)
+{
+    fileset_free(((FileStore *)store)->files);
+    g_free(store);
+}
+
+static void list_file(FileStore *store, const FileEntry *file, Inventory *inventory)
+{
+    const FileFormat *format = store->format;
+    gboolean is_whole_store = g_str_equal(file->path, store->store.path);
+    if (!is_whole_store && format->is_session && !format->is_session(file->relative))
+        return;
+    guint64 stamp =
+        hash_number(file->stamp, format->side_stamp ? format->side_stamp(store, file) : 0);
+    if (inventory_keep(inventory, file->path, stamp))
+        return;
+
+    g_autoptr(Session) session = session_new(&store->store, file->path, stamp);
+    g_autoptr(GError) error = NULL;
+    session->updated = file->modified;
+    if (format->describe(store, file, session, &error)) {
+        if (session->id)
+            inventory_add(inventory, g_steal_pointer(&session));
+    } else if (error_code(error) != ENOENT) {
+        inventory_add_problem(inventory, "%s: %s", file->relative, error->message);
+    }
+}
+
+gboolean file_store_list(Store *base, Inventory *inventory, GError **error G_GNUC_UNUSED)
+{
+    FileStore *store = (FileStore *)base;
+    if (!fileset_update(store->files)) {
+        inventory_keep_rest(inventory);
+        return TRUE;
+    }
+    GHashTableIter iterator;
+    gpointer key = NULL;
+    gpointer value = NULL;
+    g_hash_table_iter_init(&iterator, fileset_entries(store->files));
+    while (g_hash_table_iter_next(&iterator, NULL, &value))
+        list_file(store, value, inventory);
+    g_hash_table_iter_init(&iterator, fileset_problems(store->files));
+    while (g_hash_table_iter_next(&iterator, &key, &value))
+        inventory_add_problem(inventory, "%s: %s", (const char *)key, (const char *)value);
+    return TRUE;
+}
+
+Reader *file_reader_open(const Session *session, GError **error)
+{
+    Fd fd = file_open(session->locator, error);
+    if (fd < 0)
+        return NULL;
+    FileReader *reader = g_new0(FileReader, 1);
+    reader->fd = fd;
+    return &reader->reader;
+}
+
+void file_reader_close(Reader *reader)
+{
+    fd_close(&((FileReader *)reader)->fd);
+    g_free(reader);
+}

@@ -1,0 +1,41 @@
+/* Store and reader methods for the formats that keep each session in a file of its own. */
+#pragma once
+
+#include "convofs/base/file.h"
+#include "convofs/base/fileset.h"
+#include "convofs/sources/source.h"
+
+typedef struct FileStore FileStore;
+
+typedef struct {
+    /* What to watch: the sessions, and any side files that describe them. */
+    FileFilter filter;
+    /* Optional: which of those files are sessions, where not all are. */
+    gboolean (*is_session)(const char *relative);
+    /* Optional: a hash of whatever else describe() and the reader use for this session. */
+    guint64 (*side_stamp)(FileStore *store, const FileEntry *file);
+    /*
+     * Fills in a session whose locator is the file's path and whose `updated` is its mtime. Runs
+     * after each append, so it reads a bounded amount. Leaving the id unset lists nothing.
+     */
+    gboolean (*describe)(FileStore *store, const FileEntry *file, Session *session, GError **error);
+} FileFormat;
+
+struct FileStore {
+    Store store;
+    const FileFormat *format;
+    FileSet *files;
+};
+
+/* `size` is that of the source's own struct, which starts with a FileStore. It comes zeroed. */
+Store *file_store_new(const char *path, const FileFormat *format, gsize size);
+void file_store_free(Store *store);
+gboolean file_store_list(Store *store, Inventory *inventory, GError **error);
+
+typedef struct {
+    Reader reader;
+    Fd fd;
+} FileReader;
+
+Reader *file_reader_open(const Session *session, GError **error);
+void file_reader_close(Reader *reader);

@@ -1,0 +1,180 @@
+#include "jsonl.h"
+
+#include <unistd.h>
+
+#include "convofs/base/error.h"
+#include "convofs/base/hash.h"
+#include "convofs/base/lines.h"
+
+#define FINGERPRINT_BYTES 4096
+
+typedef struct {
+    JsonlVisitor visit;
+    gpointer data;
+    Arena *arena;
+    const Line *line;
+} Scanner;
+
+static guint64 fingerprint(Fd fd, const struct stat *status, gint64 end)
+{
+    char bytes[FINGERPRINT_BYTES];
+    gint64 length = MIN(end, FINGERPRINT_BYTES);
+    const gint64 offsets[] = {0, end - length};
+    guint64 hash = status->st_ino;
+    for (gsize i = 0; i < G_N_ELEMENTS(offsets); i++) {
+        gssize count = pread(fd, bytes, (gsize)length, offsets[i]);
+        hash = hash_bytes(hash, bytes, (gsize)MAX(count, 0));
+    }
+    return hash;
+}
+
+gboolean jsonl_can_resume(Fd fd, const JsonlProgress *progress)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return FALSE;
+    return file_stamp(&status) == progress->file_stamp ||
+           (status.st_size > progress->file_size &&
+            fingerprint(fd, &status, progress->offset) == progress->fingerprint);
+}
+
+static gboolean is_escaped(Text text, gsize position)
+{
+    gsize start = position;
+    while (start > 0 && text.data[start - 1] == '\\')
+        start--;
+    return (position - start) % 2 == 1;
+}
+
+/* Where the object that ends `text` starts, found backwards; 0 if not past the first byte. */
+static gsize last_object_start(Text text)
+{
+    gboolean in_string = FALSE;
+    gsize depth = 0;
+    for (gsize i = text_has_suffix(text, "}") ? text.length : 0; i-- > 0;) {
+        if (text.data[i] == '"' && !is_escaped(text, i))
+            in_string = !in_string;
+        else if (!in_string && text.data[i] == '}')
+            depth++;
+        else if (!in_string && text.data[i] == '{' && --depth == 0)
+            return i;
+    }
+    return 0;
+}
+
+static gboolean visit_entry(const Scanner *scanner, Text bytes, const Token *root)
+{
+    JsonlEntry entry = {
+        .root = token_type(root) == TOKEN_OBJECT ? root : NULL,
+        .span = {scanner->line->offset + (bytes.data - scanner->line->text.data),
+                 (gint64)bytes.length},
+        .hash = hash_bytes(0, bytes.data, bytes.length),
+        .arena = scanner->arena,
+    };
+    return scanner->visit(&entry, scanner->data);
+}
+
+/* A writer that died in mid-record leaves a fragment, and the next record may follow it at once. */
+static gboolean visit_damaged(const Scanner *scanner, Text bytes)
+{
+    gsize start = last_object_start(bytes);
+    Text fragment = text_trim((Text){bytes.data, start});
+    Text whole = text_skip(bytes, start);
+    const Token *root = start ? token_parse(scanner->arena, whole, NULL) : NULL;
+    if (!root)
+        return visit_entry(scanner, bytes, NULL);
+    return visit_entry(scanner, fragment, token_parse(scanner->arena, fragment, NULL)) &&
+           visit_entry(scanner, whole, root);
+}
+
+/* Takes the bytes up to the next run of NULs, which a crash can leave in place of lost writes. */
+static Text next_piece(Text *rest)
+{
+    Text piece = {rest->data, strnlen(rest->data, rest->length)};
+    *rest = text_skip(*rest, piece.length);
+    while (rest->length && !rest->data[0])
+        *rest = text_skip(*rest, 1);
+    return text_trim(piece);
+}
+
+/* Moves `offset` past what it has visited. Returns FALSE to stop the scan. */
+static gboolean visit_line(const Scanner *scanner, gint64 *offset)
+{
+    const Line *line = scanner->line;
+    if (line->too_long) {
+        JsonlEntry entry = {.span = {line->offset, line->end - line->offset},
+                            .arena = scanner->arena};
+        if (line->terminated)
+            *offset = line->end;
+        return line->terminated && scanner->visit(&entry, scanner->data);
+    }
+    gboolean go_on = TRUE;
+    for (Text rest = line->text; go_on && rest.length;) {
+        arena_reset(scanner->arena);
+        *offset = line->offset + (rest.data - line->text.data);
+        Text piece = next_piece(&rest);
+        if (!piece.length)
+            continue;
+        const Token *root = token_parse(scanner->arena, piece, NULL);
+        if (!root && !line->terminated && !rest.length)
+            return FALSE;
+        go_on = root ? visit_entry(scanner, piece, root) : visit_damaged(scanner, piece);
+    }
+    *offset = line->end;
+    return go_on;
+}
+
+static gboolean scan_lines(LineReader *reader, gint64 *offset, JsonlVisitor visit, gpointer data,
+                           GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GError) failure = NULL;
+    Line line;
+    Scanner scanner = {visit, data, arena, &line};
+    while (line_reader_next(reader, &line, &failure) && visit_line(&scanner, offset))
+        continue;
+    if (!failure)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+gboolean jsonl_scan(Fd fd, JsonlProgress *progress, JsonlVisitor visit, gpointer data,
+                    GError **error)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return error_from_errno(error, "cannot read");
+    g_autoptr(LineReader) reader = line_reader_new(fd, progress->offset);
+    if (!scan_lines(reader, &progress->offset, visit, data, error))
+        return FALSE;
+    progress->file_size = status.st_size;
+    progress->file_stamp = file_stamp(&status);
+    progress->fingerprint = fingerprint(fd, &status, progress->offset);
+    return TRUE;
+}
+
+gboolean jsonl_scan_tail(Fd fd, gint64 length, JsonlVisitor visit, gpointer data, GError **error)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return error_from_errno(error, "cannot read");
+    gint64 offset = MAX(status.st_size - length - 1, 0);
+    g_autoptr(LineReader) reader = line_reader_new(fd, offset);
+    Line partial;
+    if (offset > 0)
+        line_reader_next(reader, &partial, NULL);
+    return scan_lines(reader, &offset, visit, data, error);
+}
+
+const Token *jsonl_read(Fd fd, Span span, Arena *arena, GError **error)
+{
+    Text bytes;
+    if (!file_read_range(fd, span.offset, span.length, arena, &bytes, error))
+        return NULL;
+    const Token *root = token_parse(arena, bytes, error);
+    if (token_type(root) != TOKEN_ARRAY)
+        return root;
+    error_set(error, EBADMSG, "not a JSON object");
+    return NULL;
+}

@@ -1,0 +1,4 @@
+core_sources += files(
+  'filestore.c',
+  'jsonl.c',
+)

@@ -1,0 +1,8 @@
+core_sources += files(
+  'inventory.c',
+  'outline.c',
+  'registry.c',
+  'source.c',
+)
+
+subdir('files')

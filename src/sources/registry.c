@@ -1,0 +1,11 @@
+#include "convofs/sources/source.h"
+
+/* Each agent's folder under src/sources defines one of these. */
+#define EACH_AGENT(X) /* in the order of `status` */
+
+#define DECLARE(agent) extern const Agent agent;
+#define POINT_TO(agent) &(agent),
+
+EACH_AGENT(DECLARE)
+
+const Agent *const AGENTS[] = {EACH_AGENT(POINT_TO) NULL};

@@ -1,0 +1,69 @@
+#include "convofs/sources/source.h"
+
+#include "convofs/base/error.h"
+
+const char *home_variable(const Home *home, const char *name)
+{
+    const char *value = home->is_own ? g_getenv(name) : NULL;
+    return value && *value ? value : NULL;
+}
+
+void home_add_path(const Home *home, GPtrArray *paths, const char *relative)
+{
+    g_ptr_array_add(paths, g_build_filename(home->directory, relative, NULL));
+}
+
+Store *store_new(const Source *source, const char *path)
+{
+    Store *store = source->store_new(path);
+    store->source = source;
+    store->path = g_strdup(path);
+    return store;
+}
+
+void store_free(Store *store)
+{
+    g_autofree char *path = store->path;
+    store->source->store_free(store);
+}
+
+static const Source *source_of(const Reader *reader)
+{
+    return reader->session->store->source;
+}
+
+Reader *reader_open(const Session *session, GError **error)
+{
+    Reader *reader = session->store->source->reader_open(session, error);
+    if (reader)
+        reader->session = session;
+    return reader;
+}
+
+void reader_close(Reader *reader)
+{
+    source_of(reader)->reader_close(reader);
+}
+
+Outline *reader_outline(Reader *reader, Outline *previous, GError **error)
+{
+    g_autoptr(Outline) outline = outline_new();
+    if (previous)
+        outline->memo = g_steal_pointer(&previous->memo);
+    return source_of(reader)->outline(reader, outline, error) ? g_steal_pointer(&outline) : NULL;
+}
+
+gboolean reader_decode(Reader *reader, const Record *record, Step *step, GError **error)
+{
+    arena_reset(step->arena);
+    *step = (Step){.arena = step->arena, .wants_bytes = step->wants_bytes};
+    g_autoptr(GError) failure = NULL;
+    if (source_of(reader)->decode(reader, record, step, &failure))
+        return TRUE;
+    if (error_is_bad_record(failure)) {
+        step_skip(step, "%s", failure->message);
+        return TRUE;
+    }
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}

@@ -1,0 +1,12 @@
+unit_tests = [
+  'text',
+  'token',
+]
+
+foreach name : unit_tests
+  test(name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: core,
+      include_directories: include_directories('../../src')),
+    protocol: 'tap',
+  )
+endforeach

@@ -1,0 +1,1 @@
+"""Writers of history in each agent's own format, from one neutral description."""

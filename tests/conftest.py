@@ -1,0 +1,60 @@
+"""Fixtures shared by every suite."""
+
+import itertools
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from builders.formats import BUILDERS
+from mounting import Mount
+
+
+@pytest.fixture
+def home(tmp_path):
+    """An empty home directory for builders to write to."""
+    path = tmp_path / "home"
+    path.mkdir()
+    return path
+
+
+@pytest.fixture
+def mount(tmp_path, home):
+    """Mounts `home`, or whatever the arguments name, until the test ends."""
+    mounts = []
+    numbers = itertools.count()
+
+    def start(*arguments, **environment):
+        if not {"--home", "--source"} & set(arguments) and "HOME" not in environment:
+            arguments = ("--home", home, *arguments)
+        mounts.append(Mount(tmp_path / f"mount{next(numbers)}", *arguments, **environment))
+        return mounts[-1]
+
+    yield start
+    for mounted in mounts:
+        mounted.unmount()
+
+
+@pytest.fixture(params=sorted(BUILDERS))
+def builder(request, home):
+    """A builder of each format in turn."""
+    instance = BUILDERS[request.param](home)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def sample(tmp_path):
+    """Copies a store that a real client wrote from $CONVOFS_SAMPLES, which is optional."""
+
+    def copy(name):
+        original = Path(os.environ.get("CONVOFS_SAMPLES", "/nonexistent")) / name
+        if not original.is_dir():
+            pytest.skip(f"CONVOFS_SAMPLES has no {name}")
+        copied = shutil.copytree(original, tmp_path / "samples" / name)
+        for path in [copied, *copied.rglob("*")]:
+            path.chmod(path.stat().st_mode | 0o200)
+        return copied
+
+    return copy

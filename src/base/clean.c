@@ -135,7 +135,7 @@ static Text clean(Arena *arena, Text raw, gboolean escaped)
     for (copy_ordinary(&cleaner); cleaner.in < cleaner.end; copy_ordinary(&cleaner)) {
         if (copy_multibyte(&cleaner))
             continue;
-        gboolean follows_return = cleaner.in == after_return;
+        gboolean follows_return = after_return && cleaner.in == after_return;
         gunichar character = take_character(&cleaner);
         const char *code_end = character == ESC ? terminal_code_end(cleaner.in, cleaner.end) : NULL;
         if (character == '\n') {

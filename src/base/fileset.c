@@ -104,6 +104,7 @@ static gboolean is_directory(DIR *parent, const struct dirent *item, gboolean fo
     return fstatat(dirfd(parent), item->d_name, &status, flags) == 0 && S_ISDIR(status.st_mode);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): stops at MAX_DEPTH. */
 static void walk(FileSet *set, const char *relative, int depth)
 {
     g_autofree char *path = g_build_filename(set->root, relative, NULL);

@@ -39,13 +39,14 @@ void timestamp_append(GString *out, gint64 time, TimestampStyle style)
     char string[64];
     if (!localtime_r(&seconds, &local))
         return;
+    gsize length = 0;
     if (style == TIMESTAMP_DATE)
-        strftime(string, sizeof string, "%F", &local);
+        length = strftime(string, sizeof string, "%F", &local);
     else if (style == TIMESTAMP_READING)
-        strftime(string, sizeof string, "%F %T", &local);
+        length = strftime(string, sizeof string, "%F %T", &local);
     else
-        strftime(string, sizeof string, "%FT%T%z", &local);
-    g_string_append(out, string);
+        length = strftime(string, sizeof string, "%FT%T%z", &local);
+    g_string_append_len(out, string, (gssize)length);
     if (style == TIMESTAMP_ISO)
         g_string_insert_c(out, (gssize)out->len - 2, ':');
 }

@@ -130,6 +130,7 @@ static Text child_name(Arena *arena, Text parent, const Token *container, const 
     return parent.length ? text_printf(arena, "%.*s.%.*s", TEXT_ARGS(parent), TEXT_ARGS(key)) : key;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): stops at MAX_FIELD_DEPTH. */
 static void flatten(Step *step, Fields *fields, Text name, const Token *value, int depth)
 {
     TokenType type = token_type(value);

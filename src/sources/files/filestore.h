@@ -30,7 +30,7 @@ struct FileStore {
 /* `size` is that of the source's own struct, which starts with a FileStore. It comes zeroed. */
 Store *file_store_new(const char *path, const FileFormat *format, gsize size);
 void file_store_free(Store *store);
-gboolean file_store_list(Store *store, Inventory *inventory, GError **error);
+gboolean file_store_list(Store *base, Inventory *inventory, GError **error);
 
 typedef struct {
     Reader reader;

@@ -33,9 +33,9 @@ def scratch_environment(home: Path, **extra: str) -> dict[str, str]:
     }
 
 
-def wait_for(condition: Callable[[], T]) -> T:
+def wait_for(condition: Callable[[], T], patience: float = PATIENCE) -> T:
     """The first true value of `condition`. A file that is not there yet counts as false."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while True:
         try:
             if value := condition():

@@ -1,0 +1,1 @@
+"""One driver for each real client, behind the interface in client.py."""

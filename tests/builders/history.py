@@ -69,7 +69,7 @@ class Builder(ABC):
 
     agent: ClassVar[str]  # the agent's word in names
     # What the format cannot store, of: "titles", "reasoning", "tool_output", "exit_codes",
-    # "pending", "files", "children", "grandchildren".
+    # "pending", "files", "children", "grandchildren", "tools".
     lacks: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, home: Path) -> None:

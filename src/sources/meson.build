@@ -6,3 +6,4 @@ core_sources += files(
 )
 
 subdir('files')
+subdir('opencode')

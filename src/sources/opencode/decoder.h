@@ -1,0 +1,66 @@
+/* Turns OpenCode's messages into steps, whether they come from rows or from files. */
+#pragma once
+
+#include "convofs/base/rows.h"
+#include "convofs/sources/source.h"
+#include "side_files.h"
+
+typedef struct {
+    Step *step;
+    const Session *session;
+    SideFiles *side_files;
+    Connection *connection; /* NULL for the JSON tree */
+    GError *error;          /* the first failure to read the store, as opposed to a bad record */
+} Decoder;
+
+/* content.c: what both versions share. */
+
+/* Parses a stored message or part, which must be an object. */
+const Token *opencode_parse(Arena *arena, Text json, GError **error);
+
+/* Takes `failure`, which may be NULL. A bad record becomes a skipped part; the rest are kept. */
+void decoder_note(Decoder *decoder, GError *failure);
+
+/* Hands over the decoder's error, if it has one. */
+gboolean decoder_finish(Decoder *decoder, GError **error);
+
+void decode_usage(Step *step, const Token *message);
+void decode_tool(Decoder *decoder, const Token *call);
+void decode_file(Decoder *decoder, const Token *file);
+
+/* Adds what the side file holds if there is one, else `stored`. `path` may be empty. */
+void decode_output(Decoder *decoder, Tool *tool, Text stored, Text path);
+
+/* Text from the client. Returns whether it stands for a command that the user ran. */
+gboolean decode_injected(Step *step, const Token *text);
+
+/* Why a step or run ended badly, in either version's shape; empty where it did not. */
+Text opencode_error_text(Arena *arena, const Token *failure);
+
+/* Marks as unfinished the parts that follow `last_finished`; all of them for NULL. */
+void decode_unfinished(Step *step, Part *last_finished);
+
+/* message_v1.c: a message is given first, then each of its parts in order. */
+
+typedef struct {
+    Decoder *decoder;
+    Text notice;
+    gboolean is_open;      /* the client may still write to it */
+    gboolean is_streaming; /* and has not finished the part after `last_finished` */
+    Part *last_finished;
+    gboolean has_prompt;
+    gboolean lacks_role;
+} MessageV1;
+
+/* `info` is NULL where it cannot be read: the parts are still worth having. */
+MessageV1 message_v1_begin(Decoder *decoder, const Record *record, const Token *info);
+void message_v1_add_part(MessageV1 *message, const Token *part);
+void message_v1_end(MessageV1 *message);
+
+/* What a session's last message says of it. */
+Activity message_v1_activity(const Token *info);
+
+/* message_v2.c */
+
+/* `data` is NULL where it cannot be read: the message still holds its place. */
+void message_v2_decode(Decoder *decoder, const Record *record, Text type, const Token *data);

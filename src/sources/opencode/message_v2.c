@@ -1,0 +1,193 @@
+/* Version 2: a row for each prompt, model step or event, with its content inside. */
+#include "decoder.h"
+#include "schema.h"
+
+#define SUBAGENT_PREAMBLE "You are a subagent spawned by another session.\n"
+
+static void decode_user(Decoder *decoder, const Record *record G_GNUC_UNUSED, const Token *data)
+{
+    Step *step = decoder->step;
+    Part *prompt = step_add_string(step, PART_TEXT, token_get(data, "text"));
+    if (prompt && decoder->session->parent_id && text_has_prefix(prompt->text, SUBAGENT_PREAMBLE)) {
+        step_add_text(step, PART_TEXT, text_skip(prompt->text, strlen(SUBAGENT_PREAMBLE)));
+        prompt->kind = PART_INJECTED;
+        prompt->text.length = strlen(SUBAGENT_PREAMBLE);
+    }
+    TOKEN_FOREACH (file, token_get(data, "files"))
+        decode_file(decoder, file);
+}
+
+/* A row of `session_part` may leave the item's type to its column. */
+static void add_item(Decoder *decoder, Text type, const Token *item)
+{
+    Step *step = decoder->step;
+    if (text_is(type, "text"))
+        step_add_string(step, PART_TEXT, token_get(item, "text"));
+    else if (text_is(type, "reasoning"))
+        step_add_string(step, PART_REASONING, token_get(item, "text"));
+    else if (text_is(type, "tool"))
+        decode_tool(decoder, item);
+    else if (text_is(type, "file"))
+        decode_file(decoder, item);
+    else
+        step_skip(step, "a part of an unknown type");
+}
+
+static void add_part_row(Decoder *decoder, Text type, gint64 rowid)
+{
+    g_auto(Rows) rows = rows_query(decoder->connection,
+                                   "SELECT data FROM session_part WHERE rowid = ?", "i", rowid);
+    const Token *item = schema_parse_row(&rows, decoder->step->arena);
+    if (item)
+        add_item(decoder, type, item);
+    decoder_note(decoder, g_steal_pointer(&rows.error));
+}
+
+/* Returns whether there were any: such rows replace a message's own content. */
+static gboolean add_part_rows(Decoder *decoder, const Record *record)
+{
+    if (!connection_has(decoder->connection, "session_part", "ordinal"))
+        return FALSE;
+    g_auto(Rows) rows =
+        rows_query(decoder->connection,
+                   "SELECT type, rowid FROM session_part WHERE message_id = ? ORDER BY ordinal",
+                   "s", record->key);
+    gboolean any = FALSE;
+    for (; rows_next(&rows); any = TRUE)
+        add_part_row(decoder, rows_bytes(&rows, 0), rows_integer(&rows, 1));
+    decoder_note(decoder, g_steal_pointer(&rows.error));
+    return any;
+}
+
+static void add_error(Step *step, const Token *data)
+{
+    step_add_text(step, PART_NOTICE, opencode_error_text(step->arena, token_get(data, "error")));
+}
+
+static void decode_assistant(Decoder *decoder, const Record *record, const Token *data)
+{
+    Step *step = decoder->step;
+    const Token *content = token_get(data, "content");
+    decode_usage(step, data);
+    if (!add_part_rows(decoder, record)) {
+        if (token_type(content) != TOKEN_ARRAY && token_type(content) != TOKEN_NULL) {
+            step_skip(step, "a message's content is not a list");
+            content = NULL;
+        }
+        TOKEN_FOREACH (item, content)
+            add_item(decoder, token_text(step->arena, token_get(item, "type")), item);
+    }
+    if (data && !token_get(data, "time.streamed") && !token_get(data, "time.completed"))
+        decode_unfinished(step, NULL);
+    add_error(step, data);
+}
+
+static void decode_compaction(Decoder *decoder, const Record *record G_GNUC_UNUSED,
+                              const Token *data)
+{
+    Step *step = decoder->step;
+    const Token *status = token_get(data, "status");
+    decode_usage(step, data);
+    step_add_string(step, PART_TEXT, token_get(data, "summary"));
+    if (token_is(status, "running"))
+        decode_unfinished(step, NULL);
+    if (token_is(status, "failed"))
+        step_add_text(step, PART_NOTICE, TEXT("The compaction failed."));
+    add_error(step, data);
+}
+
+static Text shell_output_path(Decoder *decoder, const Token *data)
+{
+    Arena *arena = decoder->step->arena;
+    if (!token_is_true(token_get(data, "output.truncated")))
+        return (Text){0};
+    g_auto(Rows) rows = schema_query_session(decoder->connection, decoder->session, "project_id");
+    Text shell = token_text(arena, token_get(data, "shellID"));
+    return rows_next(&rows) ? text_printf(arena, "shell/%.*s/%.*s.out",
+                                          TEXT_ARGS(rows_bytes(&rows, 0)), TEXT_ARGS(shell))
+                            : (Text){0};
+}
+
+static ToolState shell_state(const Token *status)
+{
+    if (token_is(status, "running"))
+        return TOOL_PENDING;
+    return token_is(status, "killed") || token_is(status, "timeout") ? TOOL_CANCELLED
+                                                                     : TOOL_COMPLETED;
+}
+
+static void decode_shell(Decoder *decoder, const Record *record G_GNUC_UNUSED, const Token *data)
+{
+    Step *step = decoder->step;
+    if (!data)
+        return;
+    Tool *tool = step_add_tool(step, TEXT("shell"), shell_state(token_get(data, "status")));
+    tool_set_exit_code(tool, token_get(data, "exit"));
+    step_add_fields(step, &tool->input, "command", token_get(data, "command"));
+    decode_output(decoder, tool, token_text(step->arena, token_get(data, "output.output")),
+                  shell_output_path(decoder, data));
+}
+
+static void decode_synthetic(Decoder *decoder, const Record *record G_GNUC_UNUSED,
+                             const Token *data)
+{
+    if (decode_injected(decoder->step, token_get(data, "text")))
+        decoder->step->role = ROLE_USER;
+}
+
+static Text previous_error(Decoder *decoder, const Record *record)
+{
+    g_auto(Rows) rows = rows_query(decoder->connection,
+                                   "SELECT data FROM session_message WHERE session_id = ?"
+                                   " AND seq < ? ORDER BY seq DESC LIMIT 1",
+                                   "si", decoder->session->locator, record->span.offset);
+    Arena *arena = decoder->step->arena;
+    return opencode_error_text(arena, token_get(schema_parse_row(&rows, arena), "error"));
+}
+
+/* A run that went wrong in a model step has said so there already. */
+static void decode_idle(Decoder *decoder, const Record *record, const Token *data)
+{
+    Step *step = decoder->step;
+    const Token *outcome = token_get(data, "outcome");
+    step->ends_run = TRUE;
+    if (!token_is(outcome, "failed") && !token_is(outcome, "interrupted"))
+        return;
+    Text reason = opencode_error_text(step->arena, token_get(data, "error"));
+    Text given = previous_error(decoder, record);
+    if (given.length && (!reason.length || text_is(reason, given.data)))
+        return;
+    if (!reason.length)
+        reason = token_is(outcome, "failed") ? TEXT("Failed") : TEXT("Interrupted");
+    step->role = ROLE_ASSISTANT;
+    step_add_text(step, PART_NOTICE, reason);
+}
+
+static const struct {
+    const char *type;
+    Role role;
+    void (*decode)(Decoder *decoder, const Record *record, const Token *data);
+} TYPES[] = {
+    {"assistant", ROLE_ASSISTANT, decode_assistant},
+    {"user", ROLE_USER, decode_user},
+    {"idle", ROLE_NONE, decode_idle},
+    {"compaction", ROLE_COMPACTION, decode_compaction},
+    {"shell", ROLE_USER, decode_shell},
+    {"synthetic", ROLE_NONE, decode_synthetic},
+    {"system", ROLE_NONE, decode_synthetic},
+    {"skill", ROLE_NONE, decode_synthetic},
+};
+
+void message_v2_decode(Decoder *decoder, const Record *record, Text type, const Token *data)
+{
+    Step *step = decoder->step;
+    step->time = token_time(token_get(data, "time.created"));
+    for (gsize i = 0; i < G_N_ELEMENTS(TYPES); i++) {
+        if (text_is(type, TYPES[i].type)) {
+            step->role = TYPES[i].role;
+            TYPES[i].decode(decoder, record, data);
+            return;
+        }
+    }
+    step_skip(step, "a message of an unknown type");
+}

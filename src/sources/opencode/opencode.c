@@ -1,0 +1,58 @@
+#include "opencode.h"
+
+#include "convofs/base/timestamp.h"
+
+#define TITLE_BYTES 120
+
+const Agent opencode_agent = {
+    .word = "opencode",
+    .label = "OpenCode",
+    .sources = (const Source *const[]){&opencode_database_source, NULL},
+};
+
+void opencode_locate(const Home *home, GPtrArray *directories)
+{
+    const char *data_home = home_variable(home, "XDG_DATA_HOME");
+    if (data_home && g_path_is_absolute(data_home))
+        g_ptr_array_add(directories, g_build_filename(data_home, "opencode", NULL));
+    else
+        home_add_path(home, directories, ".local/share/opencode");
+}
+
+void opencode_find_databases(const char *directory, GPtrArray *paths)
+{
+    g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        if (g_str_equal(name, "opencode.db") ||
+            (g_str_has_prefix(name, "opencode-") && g_str_has_suffix(name, ".db")))
+            g_ptr_array_add(paths, g_build_filename(directory, name, NULL));
+    }
+}
+
+gboolean opencode_is_title(Text title)
+{
+    Text kind = {0};
+    Text time = {0};
+    gboolean is_placeholder = text_split(title, " session - ", &kind, &time) &&
+                              (text_is(kind, "New") || text_is(kind, "Child")) &&
+                              timestamp_parse(time);
+    return title.length && !is_placeholder;
+}
+
+char *opencode_title_from(const Step *prompt)
+{
+    for (const Part *part = prompt->parts; part; part = part->next) {
+        if (part->kind == PART_TEXT) {
+            GString *title = g_string_new(NULL);
+            text_append_excerpt(title, part->text, TITLE_BYTES);
+            return g_string_free(title, FALSE);
+        }
+    }
+    return NULL;
+}
+
+GStrv opencode_resume_command(const Session *session)
+{
+    const char *words[] = {"opencode", "--session", session->id, NULL};
+    return g_strdupv((GStrv)words);
+}

@@ -1,0 +1,21 @@
+/* Where OpenCode keeps its history, and what its two sources have in common. */
+#pragma once
+
+#include "convofs/sources/source.h"
+
+extern const Agent opencode_agent;
+extern const Source opencode_database_source;
+
+/* Adds the data directory, which has the same place on Linux, macOS and Windows. */
+void opencode_locate(const Home *home, GPtrArray *directories);
+
+/* Adds the databases in `directory`, one for each release channel that was used. */
+void opencode_find_databases(const char *directory, GPtrArray *paths);
+
+/* Whether a stored title is a real one: neither absent nor the client's placeholder. */
+gboolean opencode_is_title(Text title);
+
+/* A title made of the start of a prompt, for g_free(), or NULL. */
+char *opencode_title_from(const Step *prompt);
+
+GStrv opencode_resume_command(const Session *session);

@@ -1,0 +1,21 @@
+/* The database source: listing.c finds its sessions, and reading.c their messages. */
+#pragma once
+
+#include "convofs/base/database.h"
+#include "decoder.h"
+#include "schema.h"
+
+typedef struct {
+    Store store;
+    Database *database;
+    SideFiles *side_files;
+    gboolean is_listed; /* as of `version` */
+    guint64 version;
+} DatabaseStore;
+
+gboolean tables_list(Store *store, Inventory *inventory, GError **error);
+
+gboolean tables_outline(Connection *connection, const Session *session, Outline *outline,
+                        GError **error);
+gboolean tables_decode(Connection *connection, const Session *session, const Record *record,
+                       Step *step, GError **error);

@@ -2,8 +2,12 @@
 
 from builders import cursor_ide
 from builders.history import Builder
+from builders.opencode import OpenCode1, OpenCode2, OpenCodeTree
 
 BUILDERS: dict[str, type[Builder]] = {
+    "opencode-1": OpenCode1,
+    "opencode-2": OpenCode2,
+    "opencode-tree": OpenCodeTree,
     "cursor": cursor_ide.CursorBuilder,
     "cursor-chunks": cursor_ide.CursorChunksBuilder,
     "cursor-inline": cursor_ide.CursorInlineBuilder,

@@ -1,13 +1,16 @@
 core_sources += files(
   'checkouts.c',
   'content.c',
-  'listing.c',
   'message_v1.c',
   'message_v2.c',
   'opencode.c',
-  'reading.c',
   'schema.c',
   'side_files.c',
   'tables.c',
+  'tables_listing.c',
+  'tables_reading.c',
+  'tree.c',
+  'tree_files.c',
+  'tree_listing.c',
   'undo.c',
 )

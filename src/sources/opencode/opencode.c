@@ -7,7 +7,7 @@
 const Agent opencode_agent = {
     .word = "opencode",
     .label = "OpenCode",
-    .sources = (const Source *const[]){&opencode_database_source, NULL},
+    .sources = (const Source *const[]){&opencode_database_source, &opencode_tree_source, NULL},
 };
 
 void opencode_locate(const Home *home, GPtrArray *directories)

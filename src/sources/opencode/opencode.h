@@ -5,6 +5,7 @@
 
 extern const Agent opencode_agent;
 extern const Source opencode_database_source;
+extern const Source opencode_tree_source;
 
 /* Adds the data directory, which has the same place on Linux, macOS and Windows. */
 void opencode_locate(const Home *home, GPtrArray *directories);

@@ -1,4 +1,4 @@
-/* The database source: listing.c finds its sessions, and reading.c their messages. */
+/* The database source: tables_listing.c finds sessions, and tables_reading.c their messages. */
 #pragma once
 
 #include "convofs/base/database.h"

@@ -9,6 +9,7 @@ core_sources += files(
   'lru.c',
   'rows.c',
   'text.c',
+  'ticker.c',
   'timestamp.c',
   'token.c',
 )

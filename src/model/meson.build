@@ -2,4 +2,5 @@ core_sources += files(
   'session.c',
   'step.c',
   'tool.c',
+  'turn.c',
 )

@@ -1,4 +1,5 @@
 core_sources += files(
+  'decoder.c',
   'inventory.c',
   'outline.c',
   'registry.c',

@@ -1,6 +1,6 @@
 #include "convofs/sources/outline.h"
 
-#include <string.h>
+#include "convofs/base/text.h"
 
 Outline *outline_new(void)
 {
@@ -61,4 +61,17 @@ gsize outline_cost(const Outline *outline)
     /* Arrays grow by doubling, so on average a third of one is spare. */
     return outline->records->len * sizeof(Record) * 3 / 2 + outline->key_bytes +
            (outline->memo ? outline->memo->cost : 0);
+}
+
+void outline_append_place(const Outline *outline, guint index, GString *out)
+{
+    const Record *record = outline_record(outline, index);
+    if (record->key) {
+        g_autofree char *key = text_printable(record->key);
+        text_append_excerpt(g_string_append(out, "record "), text_of(key), NAME_MAX);
+    } else if (record->span.length) {
+        g_string_append_printf(out, "the record at byte %" G_GINT64_FORMAT, record->span.offset);
+    } else {
+        g_string_append_printf(out, "record %u", index + 1);
+    }
 }

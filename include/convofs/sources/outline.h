@@ -51,3 +51,6 @@ guint outline_common_start(const Outline *a, const Outline *b);
 
 /* The memory that it holds, in bytes. */
 gsize outline_cost(const Outline *outline);
+
+/* Appends words by which a person could find the record: its key, or where it starts. */
+void outline_append_place(const Outline *outline, guint index, GString *out);

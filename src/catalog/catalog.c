@@ -1,0 +1,271 @@
+#include "convofs/catalog/catalog.h"
+
+#include <stdatomic.h>
+
+#include "arrange.h"
+#include "convofs/base/error.h"
+#include "convofs/base/hash.h"
+#include "convofs/base/ticker.h"
+#include "discovery.h"
+
+#define POLL_MS 250
+#define POLLS_PER_DISCOVERY 2
+
+struct Catalog {
+    /* Held for a whole refresh, I/O and all. No reader takes it. */
+    GMutex refreshing;
+    Discovery *discovery;
+    Checkouts *checkouts;
+    GPtrArray *inventories;
+    guint64 shape;
+    guint polls;
+
+    GMutex lock; /* guards the next two */
+    View *view;
+    GPtrArray *reports;
+    atomic_uint_fast64_t version;
+
+    Ticker *watcher;
+    void (*changed)(gpointer data);
+    gpointer changed_data;
+};
+
+typedef struct {
+    guint64 key;
+    Session *session;
+} Copy;
+
+static int source_position(const Source *source)
+{
+    int position = 0;
+    while (source->agent->sources[position] != source)
+        position++;
+    return position;
+}
+
+/* Groups the copies of each session, the one to serve first. */
+static int compare_copies(gconstpointer left, gconstpointer right)
+{
+    const Copy *a = left;
+    const Copy *b = right;
+    if (a->key != b->key)
+        return a->key < b->key ? -1 : 1;
+    const Session *x = a->session;
+    const Session *y = b->session;
+    if (x->store->source != y->store->source)
+        return source_position(x->store->source) - source_position(y->store->source);
+    if (x->rank != y->rank)
+        return x->rank > y->rank ? -1 : 1;
+    if (x->updated != y->updated)
+        return x->updated > y->updated ? -1 : 1;
+    return x->store == y->store ? strcmp(x->locator, y->locator) : 0;
+}
+
+static GArray *sorted_copies(const Catalog *catalog)
+{
+    GArray *copies = g_array_new(FALSE, FALSE, sizeof(Copy));
+    for (guint i = 0; i < catalog->inventories->len; i++) {
+        const GPtrArray *sessions = inventory_sessions(catalog->inventories->pdata[i]);
+        for (guint k = 0; k < sessions->len; k++) {
+            Session *session = sessions->pdata[k];
+            Copy copy = {conversation_key_for(session->store->source->agent, session->id), session};
+            g_array_append_val(copies, copy);
+        }
+    }
+    g_array_sort(copies, compare_copies);
+    return copies;
+}
+
+static void publish(Catalog *catalog, View *view)
+{
+    g_mutex_lock(&catalog->lock);
+    g_autoptr(View) old = catalog->view;
+    catalog->view = view;
+    g_mutex_unlock(&catalog->lock);
+}
+
+/* Hands each conversation its copies, and makes a new view if any name or place would differ. */
+static void regroup(Catalog *catalog)
+{
+    g_autoptr(GArray) copies = sorted_copies(catalog);
+    g_autoptr(GPtrArray) conversations =
+        g_ptr_array_new_with_free_func((GDestroyNotify)conversation_unref);
+    g_autoptr(GPtrArray) group = g_ptr_array_new();
+    guint64 shape = 0;
+    for (guint i = 0; i < copies->len; i++) {
+        const Copy *copy = &g_array_index(copies, Copy, i);
+        shape = hash_number(shape ^ copy->key, arrange_shape(copy->session));
+        g_ptr_array_add(group, copy->session);
+        if (i + 1 < copies->len && copy[1].key == copy->key)
+            continue;
+        const Entry *known = catalog->view ? view_entry(catalog->view, copy->key) : NULL;
+        Conversation *conversation =
+            known ? conversation_ref(known->conversation) : conversation_new();
+        conversation_set_copies(conversation, (Session *const *)group->pdata, group->len);
+        g_ptr_array_add(conversations, conversation);
+        g_ptr_array_set_size(group, 0);
+    }
+    if (!catalog->view || shape != catalog->shape)
+        publish(catalog, arrange_view(conversations, catalog->checkouts, catalog->version));
+    catalog->shape = shape;
+}
+
+static void doubt_store(const Catalog *catalog, const Inventory *inventory)
+{
+    const GPtrArray *sessions = inventory_sessions(inventory);
+    for (guint i = 0; i < sessions->len; i++) {
+        const Session *session = sessions->pdata[i];
+        const Entry *entry = view_entry(
+            catalog->view, conversation_key_for(session->store->source->agent, session->id));
+        conversation_doubt(entry->conversation);
+    }
+}
+
+static void report_free(gpointer data)
+{
+    StoreReport *report = data;
+    g_strfreev(report->problems);
+    g_free(report);
+}
+
+static void publish_reports(Catalog *catalog)
+{
+    GPtrArray *reports = g_ptr_array_new_with_free_func(report_free);
+    for (guint i = 0; i < catalog->inventories->len; i++) {
+        const Inventory *inventory = catalog->inventories->pdata[i];
+        const GPtrArray *problems = inventory_problems(inventory);
+        StoreReport *report = g_new(StoreReport, 1);
+        *report = (StoreReport){inventory_store(inventory), inventory_sessions(inventory)->len,
+                                g_new0(char *, problems->len + 1)};
+        for (guint k = 0; k < problems->len; k++)
+            report->problems[k] = g_strdup(problems->pdata[k]);
+        g_ptr_array_add(reports, report);
+    }
+    g_mutex_lock(&catalog->lock);
+    g_autoptr(GPtrArray) old = catalog->reports;
+    catalog->reports = reports;
+    g_mutex_unlock(&catalog->lock);
+}
+
+static void announce(Catalog *catalog)
+{
+    catalog->version++;
+    if (catalog->changed)
+        catalog->changed(catalog->changed_data);
+}
+
+void catalog_refresh(Catalog *catalog)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->refreshing);
+    if (catalog->polls++ % POLLS_PER_DISCOVERY == 0)
+        discovery_run(catalog->discovery, catalog->inventories);
+    gboolean changed = FALSE;
+    gboolean doubted = FALSE;
+    for (guint i = 0; i < catalog->inventories->len; i++) {
+        InventoryChange change = inventory_refresh(catalog->inventories->pdata[i]);
+        if (change == INVENTORY_IN_DOUBT)
+            doubt_store(catalog, catalog->inventories->pdata[i]);
+        changed |= change == INVENTORY_CHANGED;
+        doubted |= change == INVENTORY_IN_DOUBT;
+    }
+    if (changed)
+        regroup(catalog);
+    publish_reports(catalog);
+    if (changed || doubted)
+        announce(catalog);
+}
+
+static void list_store(gpointer inventory, gpointer unused G_GNUC_UNUSED)
+{
+    inventory_refresh(inventory);
+}
+
+static void list_all_at_once(Catalog *catalog)
+{
+    GThreadPool *pool =
+        g_thread_pool_new(list_store, NULL, (int)g_get_num_processors(), TRUE, NULL);
+    for (guint i = 0; i < catalog->inventories->len; i++)
+        g_thread_pool_push(pool, catalog->inventories->pdata[i], NULL);
+    g_thread_pool_free(pool, FALSE, TRUE);
+}
+
+Catalog *catalog_new(const Places *places, GError **error)
+{
+    g_autoptr(Discovery) discovery = discovery_new(places, error);
+    if (!discovery)
+        return NULL;
+    g_autoptr(GPtrArray) inventories =
+        g_ptr_array_new_with_free_func((GDestroyNotify)inventory_free);
+    discovery_run(discovery, inventories);
+    if (!inventories->len) {
+        g_autofree char *looked_in = discovery_describe(discovery);
+        error_set(error, ENOENT, "no history found; looked in:%s", looked_in);
+        return NULL;
+    }
+    Catalog *catalog = g_new0(Catalog, 1);
+    g_mutex_init(&catalog->refreshing);
+    g_mutex_init(&catalog->lock);
+    catalog->discovery = g_steal_pointer(&discovery);
+    catalog->inventories = g_steal_pointer(&inventories);
+    catalog->checkouts = checkouts_new(places);
+    list_all_at_once(catalog);
+    regroup(catalog);
+    publish_reports(catalog);
+    announce(catalog);
+    return catalog;
+}
+
+void catalog_free(Catalog *catalog)
+{
+    catalog_unwatch(catalog);
+    g_ptr_array_unref(catalog->reports);
+    view_unref(catalog->view);
+    g_ptr_array_unref(catalog->inventories);
+    checkouts_free(catalog->checkouts);
+    discovery_free(catalog->discovery);
+    g_mutex_clear(&catalog->lock);
+    g_mutex_clear(&catalog->refreshing);
+    g_free(catalog);
+}
+
+static gint64 poll_stores(gpointer catalog)
+{
+    catalog_refresh(catalog);
+    return POLL_MS;
+}
+
+void catalog_watch(Catalog *catalog, void (*changed)(gpointer data), gpointer data)
+{
+    catalog->changed = changed;
+    catalog->changed_data = data;
+    catalog->watcher = ticker_new("watcher", poll_stores, catalog, POLL_MS);
+}
+
+void catalog_unwatch(Catalog *catalog)
+{
+    g_clear_pointer(&catalog->watcher, ticker_free);
+    catalog->changed = NULL;
+}
+
+void catalog_doubt(Catalog *catalog, Conversation *conversation)
+{
+    conversation_doubt(conversation);
+    announce(catalog);
+}
+
+View *catalog_view(Catalog *catalog)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+    return view_ref(catalog->view);
+}
+
+guint64 catalog_version(Catalog *catalog)
+{
+    return catalog->version;
+}
+
+GPtrArray *catalog_stores(Catalog *catalog)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+    return g_ptr_array_ref(catalog->reports);
+}

@@ -1,0 +1,117 @@
+#include "checkouts.h"
+
+#include "convofs/base/file.h"
+
+struct Checkouts {
+    const Places *places;
+    GRegex *usual_home;
+    GHashTable *told; /* "HOST:DIRECTORY" -> main checkout */
+    /* Never asked again, so that a workspace stays put when its folder is removed. */
+    GHashTable *on_disk; /* directory -> main checkout, or NULL where it is not a checkout's top */
+};
+
+Checkouts *checkouts_new(const Places *places)
+{
+    Checkouts *checkouts = g_new(Checkouts, 1);
+    checkouts->places = places;
+    checkouts->usual_home = g_regex_new(
+        "^(/mnt/[a-z]|[a-z]:|/var)?(/|/root|/(home|Users)(/[^/]+)?)?$", G_REGEX_RAW, 0, NULL);
+    checkouts->told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    checkouts->on_disk = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return checkouts;
+}
+
+void checkouts_free(Checkouts *checkouts)
+{
+    g_hash_table_unref(checkouts->on_disk);
+    g_hash_table_unref(checkouts->told);
+    g_regex_unref(checkouts->usual_home);
+    g_free(checkouts);
+}
+
+/* People keep dotfiles in a repository there, and it is no project of whatever lies below. */
+static gboolean is_home_or_above(const Checkouts *checkouts, const char *directory)
+{
+    for (char **home = checkouts->places->homes; home && *home; home++) {
+        if (path_below(*home, directory))
+            return TRUE;
+    }
+    return path_below(g_get_home_dir(), directory) ||
+           g_regex_match(checkouts->usual_home, directory, 0, NULL);
+}
+
+static char *told_key(const char *directory, const char *host)
+{
+    return g_strconcat(host ? host : "", ":", directory, NULL);
+}
+
+static void tell(Checkouts *checkouts, const char *directory, const Session *session)
+{
+    g_autofree char *key = told_key(directory, session->host);
+    if (!g_hash_table_contains(checkouts->told, key) &&
+        !is_home_or_above(checkouts, session->checkout))
+        g_hash_table_insert(checkouts->told, g_steal_pointer(&key), g_strdup(session->checkout));
+}
+
+void checkouts_learn(Checkouts *checkouts, const Session *session)
+{
+    if (!session->checkout || !session->directory)
+        return;
+    tell(checkouts, session->checkout, session);
+    if (!path_below(session->directory, session->checkout))
+        tell(checkouts, session->directory, session);
+}
+
+/* The path that follows `prefix` in one of git's small files, made absolute. */
+static char *read_pointer(const char *directory, const char *name, const char *prefix)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    g_autoptr(Arena) arena = arena_new();
+    g_auto(Fd) fd = file_open(path, NULL);
+    Text text;
+    if (fd < 0 || !file_read_all(fd, arena, &text, NULL) || !text_has_prefix(text, prefix))
+        return NULL;
+    text = text_clean(arena, text_trim(text_skip(text, strlen(prefix))));
+    return g_canonicalize_filename(text.data, directory);
+}
+
+static char *ask_disk(const char *directory)
+{
+    g_autofree char *dot_git = g_build_filename(directory, ".git", NULL);
+    if (!g_file_test(dot_git, G_FILE_TEST_EXISTS))
+        return NULL;
+    g_autofree char *own = read_pointer(directory, ".git", "gitdir:");
+    g_autofree char *common = own ? read_pointer(own, "commondir", "") : NULL;
+    if (!common)
+        return g_strdup(directory);
+    return g_str_has_suffix(common, "/.git") ? g_path_get_dirname(common)
+                                             : g_steal_pointer(&common);
+}
+
+static const char *checkout_on_disk(Checkouts *checkouts, const char *directory)
+{
+    gpointer main_checkout = NULL;
+    if (!g_hash_table_lookup_extended(checkouts->on_disk, directory, NULL, &main_checkout)) {
+        if (directory[0] == '/' && !path_below(directory, checkouts->places->mountpoint))
+            main_checkout = ask_disk(directory);
+        g_hash_table_insert(checkouts->on_disk, g_strdup(directory), main_checkout);
+    }
+    return main_checkout;
+}
+
+char *checkouts_root(Checkouts *checkouts, const char *directory, const char *host)
+{
+    g_autofree char *above = g_strdup(directory);
+    for (char *end = above + strlen(above); end && end > above; end = strrchr(above, '/')) {
+        *end = '\0';
+        if (is_home_or_above(checkouts, above))
+            break;
+        g_autofree char *key = told_key(above, host);
+        const char *root = host ? NULL : checkout_on_disk(checkouts, above);
+        if (!root)
+            root = g_hash_table_lookup(checkouts->told, key);
+        if (root)
+            return g_strdup(root);
+    }
+    return g_strdup(directory);
+}

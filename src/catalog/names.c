@@ -1,0 +1,64 @@
+#include "convofs/catalog/names.h"
+
+#include "convofs/base/timestamp.h"
+
+#define MAX_TITLE_CHARACTERS 48
+#define MAX_TITLE_BYTES 100
+
+char *name_from_text(Text clean, gsize max_bytes, const char *fallback)
+{
+    while (clean.length &&
+           (clean.data[0] == '.' || clean.data[0] == '-' || g_ascii_isspace(clean.data[0])))
+        clean = text_skip(clean, 1);
+    char *name = text_dup(text_trim(text_head(clean, max_bytes)));
+    return name ? g_strdelimit(name, "/\t\n", '_') : g_strdup(fallback);
+}
+
+/* Appends the title's words in lower case, joined by "-", and cut between words where it can be. */
+static void append_words(GString *name, const char *title)
+{
+    g_autofree char *composed =
+        g_str_is_ascii(title) ? NULL : g_utf8_normalize(title, -1, G_NORMALIZE_NFC);
+    const gsize start = name->len;
+    gsize last_word = start;
+    gboolean in_word = FALSE;
+    guint count = 0;
+    for (const char *at = composed ? composed : title; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        gboolean was_in_word = in_word;
+        in_word = g_unichar_isalnum(character) || (in_word && g_unichar_ismark(character));
+        if (!in_word)
+            continue;
+        if (count++ >= MAX_TITLE_CHARACTERS || name->len - start >= MAX_TITLE_BYTES) {
+            if (was_in_word && 2 * (last_word - start) > name->len - start)
+                g_string_truncate(name, last_word);
+            break;
+        }
+        if (!was_in_word && name->len > start) {
+            last_word = name->len;
+            g_string_append_c(name, '-');
+        }
+        g_string_append_unichar(name, g_unichar_tolower(character));
+    }
+    if (name->len == start)
+        g_string_append(name, "untitled");
+}
+
+char *name_for_session(gint64 created, const char *title, const Agent *agent, guint64 key,
+                       int digits)
+{
+    GString *name = g_string_sized_new(80);
+    timestamp_append(name, created, TIMESTAMP_DATE);
+    g_string_append_c(name, '_');
+    append_words(name, title ? title : "");
+    g_string_append_printf(name, "_%s-%0*" G_GINT64_MODIFIER "x", agent->word, digits,
+                           key >> (64 - 4 * digits));
+    return g_string_free(name, FALSE);
+}
+
+gboolean names_differ_only_in_title(const char *session_name, const char *other)
+{
+    gsize date_length = strcspn(session_name, "_") + 1;
+    return strncmp(session_name, other, date_length) == 0 &&
+           g_str_equal(strrchr(session_name, '_'), strrchr(other, '_'));
+}

@@ -3,6 +3,8 @@ core_sources = []
 subdir('base')
 subdir('model')
 subdir('sources')
+subdir('catalog')
+subdir('render')
 
 headers = include_directories('../include')
 core = declare_dependency(
@@ -10,4 +12,10 @@ core = declare_dependency(
     include_directories: headers, dependencies: libraries),
   include_directories: headers,
   dependencies: libraries,
+)
+
+subdir('fs')
+convofs = executable('convofs', 'cli/convofs.c', 'cli/options.c', fs_sources,
+  dependencies: [core, fuse],
+  install: true,
 )

@@ -1,0 +1,134 @@
+#include "options.h"
+
+#include "convofs/base/error.h"
+
+#define SUMMARY "Mounts the chat history of coding agents as directories and readable files."
+#define DESCRIPTION                                                                       \
+    "Mount options:\n"                                                                    \
+    "  content=PRESET    what transcripts show: none, minimal (default), balanced, all\n" \
+    "  home=DIR          the same as --home\n"                                            \
+    "  source=PATH       the same as --source\n"                                          \
+    "\n"                                                                                  \
+    "Unmount with: fusermount3 -u MOUNTPOINT"
+
+/* What mount(8) and fstab hand to every filesystem. */
+static const char *const KERNEL_OPTIONS[] = {"nodev",   "nosuid", "noexec",       "exec",
+                                             "noatime", "atime",  "auto_unmount", NULL};
+static const char *const IGNORED_OPTIONS[] = {"defaults", "rw",       "dev",   "suid",   "auto",
+                                              "noauto",   "user",     "users", "nouser", "nofail",
+                                              "_netdev",  "relatime", "",      NULL};
+
+static void strv_append(GStrv *strings, char *string)
+{
+    guint length = *strings ? g_strv_length(*strings) : 0;
+    *strings = g_renew(char *, *strings, length + 2);
+    (*strings)[length] = string;
+    (*strings)[length + 1] = NULL;
+}
+
+/* What follows "NAME=", or NULL for another option. */
+static const char *value_of(const char *option, const char *name)
+{
+    return g_str_has_prefix(option, name) && option[strlen(name)] == '=' ? option + strlen(name) + 1
+                                                                         : NULL;
+}
+
+static gboolean apply_option(Options *options, const char *option, GError **error)
+{
+    if (value_of(option, "content"))
+        return preset_parse(value_of(option, "content"), &options->mount.preset, error);
+    if (value_of(option, "home"))
+        strv_append(&options->places.homes, g_strdup(value_of(option, "home")));
+    else if (value_of(option, "source"))
+        strv_append(&options->places.sources, g_strdup(value_of(option, "source")));
+    else if (g_strv_contains(KERNEL_OPTIONS, option))
+        strv_append(&options->mount.kernel_options, g_strdup(option));
+    else if (g_str_equal(option, "allow_other") || g_str_equal(option, "allow_root"))
+        return error_set(error, EINVAL, "%s is not supported: history is for its owner alone",
+                         option);
+    else if (!g_strv_contains(IGNORED_OPTIONS, option) && !g_str_has_prefix(option, "x-"))
+        return error_set(error, EINVAL, "unknown mount option '%s'", option);
+    return TRUE;
+}
+
+static gboolean apply_option_lists(Options *options, GStrv lists, GError **error)
+{
+    g_autofree char *joined = lists ? g_strjoinv(",", lists) : g_strdup("");
+    g_auto(GStrv) list = g_strsplit(joined, ",", -1);
+    for (char **option = list; *option; option++) {
+        if (!apply_option(options, *option, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* The daemon leaves the working directory. */
+static void make_absolute(GStrv paths)
+{
+    for (char **path = paths; path && *path; path++) {
+        g_autofree char *relative = *path;
+        *path = g_canonicalize_filename(relative, NULL);
+    }
+}
+
+static gboolean take_mountpoint(Options *options, GStrv words, GError **error)
+{
+    guint count = words ? g_strv_length(words) : 0;
+    /* mount(8) puts the device first, and ours is only a name. */
+    if (count == 2 && (g_str_equal(words[0], "convofs") || g_str_equal(words[0], "none"))) {
+        words++;
+        count--;
+    }
+    if (count != 1)
+        return error_set(error, EINVAL,
+                         count ? "too many arguments; name stores with --home or --source"
+                               : "missing mountpoint");
+    options->mountpoint = g_strdup(words[0]);
+    return TRUE;
+}
+
+gboolean options_parse(Options *options, char **argv, GError **error)
+{
+    *options = (Options){.mount.preset = preset_default()};
+    g_auto(GStrv) option_lists = NULL;
+    g_auto(GStrv) words = NULL;
+    const GOptionEntry entries[] = {
+        {"foreground", 'f', 0, G_OPTION_ARG_NONE, &options->foreground, "Stay in the foreground",
+         NULL},
+        {"home", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->places.homes,
+         "Look under DIR as under a home directory", "DIR"},
+        {"source", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->places.sources,
+         "Read one database, transcript or store directory", "PATH"},
+        {"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &option_lists, "Mount options",
+         "OPTION,..."},
+        {"version", 'V', 0, G_OPTION_ARG_NONE, &options->show_version, "Print the version", NULL},
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words, NULL, "MOUNTPOINT"},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context, SUMMARY);
+    g_option_context_set_description(context, DESCRIPTION);
+    g_option_context_add_main_entries(context, entries, NULL);
+
+    /* GLib does not know "-oro", which is how mount options are often written. */
+    g_auto(GStrv) arguments = NULL;
+    for (; *argv; argv++) {
+        gboolean is_joined = g_str_has_prefix(*argv, "-o") && (*argv)[2];
+        strv_append(&arguments,
+                    is_joined ? g_strconcat("--options=", *argv + 2, NULL) : g_strdup(*argv));
+    }
+    if (!g_option_context_parse_strv(context, &arguments, error) ||
+        !apply_option_lists(options, option_lists, error))
+        return FALSE;
+    make_absolute(options->places.homes);
+    make_absolute(options->places.sources);
+    return options->show_version || take_mountpoint(options, words, error);
+}
+
+void options_clear(Options *options)
+{
+    g_strfreev(options->mount.kernel_options);
+    g_strfreev(options->places.sources);
+    g_strfreev(options->places.homes);
+    g_free(options->mountpoint);
+}

@@ -1,0 +1,153 @@
+/* Answers questions about a node from its type. */
+#include "convofs/base/hash.h"
+#include "sweeper.h"
+#include "tree.h"
+
+/* Guards have inode numbers below this and all else above, because `rm` sorts long listings. */
+#define ORDINARY_INODES (G_GUINT64_CONSTANT(1) << 62)
+
+Call call_begin(Service *service, fuse_req_t request, Node *node)
+{
+    Call call = {.service = service, .request = request, .node = node, .changes = service->changes};
+    call.view = catalog_view(service->catalog);
+    return call;
+}
+
+void call_end(Call *call)
+{
+    /* The kernel may just have been told something that a sweep had already passed over. */
+    if (call->request && call->changes != call->service->changes)
+        sweeper_wake(call->service->sweeper);
+    g_clear_pointer(&call->layout, layout_unref);
+    g_clear_pointer(&call->view, view_unref);
+}
+
+const Workspace *call_workspace(Call *call, GError **error)
+{
+    const Workspace *workspace = view_workspace(call->view, call->node->key);
+    if (!workspace)
+        error_set(error, ENOENT, "the workspace is gone");
+    return workspace;
+}
+
+const Entry *call_entry(Call *call, GError **error)
+{
+    const Entry *entry = view_entry(call->view, call->node->key);
+    if (!entry)
+        error_set(error, ENOENT, "the session is gone");
+    return entry;
+}
+
+const Layout *call_layout(Call *call, Format format, GError **error)
+{
+    const Entry *entry = call_entry(call, error);
+    if (!entry)
+        return NULL;
+    if (call->layout && call->layout->key == entry->key && call->layout->format == format)
+        return call->layout;
+    g_clear_pointer(&call->layout, layout_unref);
+    call->layout = library_layout(call->service->library, entry, format, error);
+    return call->layout;
+}
+
+guint64 call_version(Call *call)
+{
+    Call head = *call;
+    head.node = node_scope_head(call->node);
+    return head.node->type->version(&head);
+}
+
+static const NodeEntry *entry_named(const NodeType *directory, const char *name)
+{
+    for (const NodeEntry *entry = directory->entries; entry && entry->name; entry++) {
+        if (g_str_equal(entry->name, name))
+            return entry;
+    }
+    return NULL;
+}
+
+guint64 node_serial(const Node *node)
+{
+    if (!node->parent)
+        return FUSE_ROOT_ID;
+    const NodeEntry *entry = entry_named(node->parent->type, node->name);
+    return node->identity >> 2 | (entry && entry->kind == ENTRY_GUARD ? 0 : ORDINARY_INODES);
+}
+
+Node *call_find(Call *call, const char *name, GError **error)
+{
+    const NodeType *type = call->node->type;
+    const NodeEntry *entry = entry_named(type, name);
+    if (entry)
+        return !entry->exists || entry->exists(call) ? node_new(call->node, entry->type, name)
+                                                     : NULL;
+    return type->find ? type->find(call, name, error) : NULL;
+}
+
+GPtrArray *call_list(Call *call, GError **error)
+{
+    const NodeType *type = call->node->type;
+    g_autoptr(GPtrArray) children = g_ptr_array_new_with_free_func((GDestroyNotify)node_free);
+    for (const NodeEntry *entry = type->entries; entry && entry->name; entry++) {
+        if (entry->kind != ENTRY_UNLISTED && (!entry->exists || entry->exists(call)))
+            g_ptr_array_add(children, node_new(call->node, entry->type, entry->name));
+    }
+    return !type->list || type->list(call, children, error) ? g_steal_pointer(&children) : NULL;
+}
+
+gboolean call_stat(Call *call, struct stat *status, GError **error)
+{
+    const Node *node = call->node;
+    Attributes attributes = {
+        .size = node->content ? g_bytes_get_size(node->content) : 0,
+        .time = call->service->started,
+    };
+    if (node->type->stat && !node->type->stat(call, &attributes, error))
+        return FALSE;
+    guint nudges = (attributes.nudges + node->nudges) % 1000000;
+    struct timespec time = {attributes.time / 1000, attributes.time % 1000 * 1000000 + nudges};
+    *status = (struct stat){
+        .st_ino = node_serial(node),
+        .st_mode = node->type->mode,
+        .st_nlink = 1, /* for a directory this means "not counted" */
+        .st_uid = call->service->user,
+        .st_gid = call->service->group,
+        .st_size = (off_t)attributes.size,
+        .st_blocks = (blkcnt_t)(attributes.size + 511) / 512,
+        .st_atim = time,
+        .st_mtim = time,
+        .st_ctim = time,
+    };
+    return TRUE;
+}
+
+Span span_within(Span range, guint64 size)
+{
+    range.offset = MIN(range.offset, (gint64)size);
+    range.length = MIN(range.length, (gint64)size - range.offset);
+    return range;
+}
+
+void append_range(GString *out, GBytes *bytes, Span range)
+{
+    Text all = {g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)};
+    range = span_within(range, all.length);
+    g_string_append_len(out, text_skip(all, (gsize)range.offset).data, range.length);
+}
+
+void append_link_to(GString *out, const Node *directory, const Entry *entry)
+{
+    for (; directory->parent; directory = directory->parent)
+        g_string_append(out, "../");
+    entry_append_path(entry, out);
+}
+
+guint64 view_version(Call *call)
+{
+    return hash_number(0, call->view->number);
+}
+
+guint64 history_version(Call *call)
+{
+    return hash_number(call->changes, call->view->number);
+}

@@ -1,0 +1,19 @@
+/* Control files: each takes one command in one write, and reads as the outcome of the last. */
+#pragma once
+
+#include "tree.h"
+
+Outcomes *outcomes_new(void);
+void outcomes_free(Outcomes *outcomes);
+
+/* For the types of control files. */
+gboolean control_stat(Call *call, Attributes *attributes, GError **error);
+gboolean control_read(Call *call, Span range, GString *out, GError **error);
+
+#define CONTROL_FILE(handler)                                                                  \
+    {                                                                                          \
+        .mode = MODE_CONTROL, .stat = control_stat, .read = control_read, .command = (handler) \
+    }
+
+/* Runs what was written at `offset`, and keeps the outcome. Returns 0 or an errno value. */
+int control_write(Call *call, Text written, off_t offset);

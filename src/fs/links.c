@@ -1,0 +1,70 @@
+/* recent/ and by-id/: other ways to reach a session. */
+#include "tree.h"
+
+#define RECENT_SESSIONS 50
+
+static gboolean generate_link(Call *call, GString *target, GError **error)
+{
+    const Entry *entry = call_entry(call, error);
+    if (entry)
+        append_link_to(target, call->node->parent, entry);
+    return entry != NULL;
+}
+
+static const NodeType session_link = {
+    .mode = MODE_LINK, .is_volatile = TRUE, .stat = session_stat, .generate = generate_link};
+
+static Node *link_new(Node *directory, const char *name, const Entry *entry)
+{
+    Node *link = node_new(directory, &session_link, name);
+    link->key = entry->key;
+    return link;
+}
+
+static gboolean list_by_id(Call *call, GPtrArray *children, GError **error G_GNUC_UNUSED)
+{
+    for (guint i = 0; i < call->view->entries->len; i++) {
+        const Entry *entry = call->view->entries->pdata[i];
+        g_ptr_array_add(children, link_new(call->node, entry->link_name, entry));
+    }
+    return TRUE;
+}
+
+static Node *find_by_id(Call *call, const char *name, GError **error G_GNUC_UNUSED)
+{
+    const Entry *entry = view_entry_by_link(call->view, name);
+    return entry ? link_new(call->node, name, entry) : NULL;
+}
+
+const NodeType by_id_directory = {
+    .mode = MODE_DIRECTORY, .version = view_version, .list = list_by_id, .find = find_by_id};
+
+static gboolean list_recent(Call *call, GPtrArray *children, GError **error G_GNUC_UNUSED)
+{
+    g_autoptr(GPtrArray) entries = entries_by_activity(call->view->entries);
+    for (guint i = 0; i < entries->len && children->len < RECENT_SESSIONS; i++) {
+        const Entry *entry = entries->pdata[i];
+        if (entry->parent)
+            continue;
+        g_autofree char *name = g_strdup_printf("%02u-%s", children->len + 1, entry->name);
+        g_ptr_array_add(children, link_new(call->node, name, entry));
+    }
+    return TRUE;
+}
+
+/* Any rank opens, so a name that was listed a moment ago still does when the order has moved. */
+static Node *find_recent(Call *call, const char *name, GError **error G_GNUC_UNUSED)
+{
+    if (!g_ascii_isdigit(name[0]) || !g_ascii_isdigit(name[1]) || name[2] != '-')
+        return NULL;
+    for (guint i = 0; i < call->view->workspaces->len; i++) {
+        const Workspace *workspace = call->view->workspaces->pdata[i];
+        const Entry *entry = entries_find(workspace->listed, name + 3);
+        if (entry)
+            return link_new(call->node, name, entry);
+    }
+    return NULL;
+}
+
+const NodeType recent_directory = {
+    .mode = MODE_DIRECTORY, .version = history_version, .list = list_recent, .find = find_recent};

@@ -1,0 +1,15 @@
+fs_sources = files(
+  'call.c',
+  'control.c',
+  'links.c',
+  'messages.c',
+  'mount.c',
+  'nodes.c',
+  'reading.c',
+  'root.c',
+  'session.c',
+  'status.c',
+  'sweeper.c',
+  'workspace.c',
+  'writing.c',
+)

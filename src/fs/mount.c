@@ -1,0 +1,148 @@
+/* Starting and stopping. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "control.h"
+#include "convofs/base/timestamp.h"
+#include "sweeper.h"
+
+/* A request that waits, for a huge session or a search, keeps its thread; none may wait for one. */
+#define MAX_THREADS 1000
+#define MAX_IDLE_THREADS 16
+
+static gboolean is_fuse_mount(const char *path)
+{
+    struct statfs filesystem;
+    struct statx status;
+    return statfs(path, &filesystem) == 0 && filesystem.f_type == FUSE_SUPER_MAGIC &&
+           statx(AT_FDCWD, path, 0, 0, &status) == 0 &&
+           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+static gboolean check_mountpoint(const char *path, GError **error)
+{
+    /* statfs() always asks the filesystem, where stat() may be answered from a dead one's cache. */
+    struct statfs filesystem;
+    if (statfs(path, &filesystem) < 0) {
+        if (errno == ENOTCONN)
+            return error_set(error, ENOTCONN,
+                             "%s is a stale mount; clear it with: fusermount3 -u %s", path, path);
+        if (errno == ENOENT)
+            return error_set(error, ENOENT,
+                             "the mountpoint %s does not exist; create it with mkdir", path);
+        return error_from_errno(error, "cannot mount on %s", path);
+    }
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR))
+        return error_set(error, ENOTDIR, "the mountpoint %s is not a directory", path);
+    if (is_fuse_mount(path))
+        return error_set(error, EBUSY, "%s is already mounted; unmount it with: fusermount3 -u %s",
+                         path, path);
+    return TRUE;
+}
+
+char *mount_check(const char *path, GError **error)
+{
+    if (!check_mountpoint(path, error))
+        return NULL;
+    if (access("/dev/fuse", R_OK | W_OK) < 0) {
+        error_from_errno(
+            error,
+            "FUSE is not available (install fuse3, or give a container the device): /dev/fuse");
+        return NULL;
+    }
+    char *resolved = realpath(path, NULL);
+    if (!resolved)
+        error_from_errno(error, "cannot mount on %s", path);
+    return resolved;
+}
+
+static void on_init(void *data, struct fuse_conn_info *connection)
+{
+    const Service *service = data;
+    /* With ATOMIC_O_TRUNC and no open, ": > transcript.md" would seem to succeed. */
+    connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_WRITEBACK_CACHE |
+                          FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_SPLICE_READ);
+    service->options->ready(service->options->ready_data);
+}
+
+static void on_history_changed(gpointer data)
+{
+    Service *service = data;
+    service->changes++;
+    sweeper_wake(service->sweeper);
+}
+
+static struct fuse_session *session_for(Service *service)
+{
+    struct fuse_lowlevel_ops operations = {.init = on_init};
+    reading_install(&operations);
+    writing_install(&operations);
+    struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
+    fuse_opt_add_arg(&arguments, "convofs");
+    /* No default_permissions, which makes `rm -r` ask about every file; so no allow_other, ever. */
+    fuse_opt_add_arg(&arguments, "-ofsname=convofs,subtype=convofs");
+    for (char **option = service->options->kernel_options; option && *option; option++) {
+        fuse_opt_add_arg(&arguments, "-o");
+        fuse_opt_add_arg(&arguments, *option);
+    }
+    struct fuse_session *session =
+        fuse_session_new(&arguments, &operations, sizeof operations, service);
+    fuse_opt_free_args(&arguments);
+    return session;
+}
+
+static int run_loop(struct fuse_session *session)
+{
+    struct fuse_loop_config *config = fuse_loop_cfg_create();
+    fuse_loop_cfg_set_max_threads(config, MAX_THREADS);
+    fuse_loop_cfg_set_idle_threads(config, MAX_IDLE_THREADS);
+    int result = fuse_session_loop_mt(session, config);
+    fuse_loop_cfg_destroy(config);
+    return result;
+}
+
+static gboolean serve(Service *service, GError **error)
+{
+    const char *mountpoint = service->options->mountpoint;
+    if (fuse_session_mount(service->session, mountpoint) != 0)
+        return error_set(error, EIO, "cannot mount on %s", mountpoint);
+    service->sweeper = sweeper_new(service);
+    catalog_watch(service->catalog, on_history_changed, service);
+
+    int result = run_loop(service->session);
+
+    /* Unmounting first fails any request that a notification is still waiting for. */
+    fuse_session_unmount(service->session);
+    catalog_unwatch(service->catalog);
+    sweeper_free(service->sweeper);
+    /* A positive result is the signal that ended the loop. */
+    return result >= 0 || error_set(error, -result, "the mount failed: %s", g_strerror(-result));
+}
+
+gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error)
+{
+    Service service = {.options = options,
+                       .started = timestamp_now(),
+                       .user = getuid(),
+                       .group = getgid(),
+                       .catalog = catalog,
+                       .changes = 1};
+    service.session = session_for(&service);
+    if (!service.session)
+        return error_set(error, EINVAL, "cannot start FUSE");
+    service.library = library_new(catalog, &options->preset);
+    service.nodes = nodes_new(&root_directory);
+    service.outcomes = outcomes_new();
+    fuse_set_signal_handlers(service.session);
+
+    gboolean ok = serve(&service, error);
+
+    fuse_remove_signal_handlers(service.session);
+    fuse_session_destroy(service.session);
+    outcomes_free(service.outcomes);
+    nodes_free(service.nodes);
+    library_free(service.library);
+    return ok;
+}

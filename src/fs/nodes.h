@@ -1,0 +1,68 @@
+/*
+ * The nodes that the kernel knows, and what it may have cached of them. Safe from any thread.
+ *
+ * A node says which thing it is, not what that thing holds: each request looks the thing up afresh.
+ * Its id for the kernel is its address. Its inode number comes from a hash of what it is, and so is
+ * the same on every mount.
+ *
+ * A node whose type has a version heads a scope, which takes in the nodes below it down to the next
+ * head. When a scope's version moves, the kernel is told to drop what it has cached of the members.
+ */
+#pragma once
+
+#include "service.h"
+
+typedef struct NodeType NodeType;
+typedef struct Scope Scope;
+
+typedef struct Node {
+    /* Constant. */
+    const NodeType *type;
+    struct Node *parent;
+    guint64 identity;
+    guint64 key;     /* of the session or workspace that it is in */
+    guint64 edition; /* a node of another edition replaces this one under its name */
+    GBytes *content; /* of a generated file or link; may be NULL */
+
+    atomic_uint nudges; /* nanoseconds added to its mtime */
+
+    /* The table's own. */
+    gboolean is_cached;
+    guint64 references; /* the kernel's, and one for each child */
+    Scope *scope;
+    GList membership;
+
+    char name[];
+} Node;
+
+/* A candidate, which the table does not know. It borrows `parent` and inherits its key. */
+Node *node_new(Node *parent, const NodeType *type, const char *name);
+void node_free(Node *candidate);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Node, node_free)
+
+Nodes *nodes_new(const NodeType *root_type);
+void nodes_free(Nodes *nodes);
+
+Node *nodes_get(const Nodes *nodes, fuse_ino_t id);
+fuse_ino_t node_id(const Node *node);
+
+/* The known node that `candidate` stands for, added if need be, with one more kernel reference. */
+Node *nodes_remember(Nodes *nodes, const Node *candidate);
+void nodes_forget(Nodes *nodes, Node *node, guint64 count);
+
+/* A reference to the content of the known node of the same edition, or NULL. */
+GBytes *nodes_known_content(Nodes *nodes, const Node *candidate);
+
+/* The head of the scope that a node, or a candidate, belongs to. */
+Node *node_scope_head(Node *node);
+
+/* Records that the kernel is being told of `node` as it was at its scope's `version`. */
+void nodes_note_cached(Nodes *nodes, Node *node, guint64 version);
+
+/*
+ * Calls `stale` for each cached node whose scope has another version now, and takes it to be cached
+ * no more. Both callbacks run under the table's lock, and so must not wait.
+ */
+void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointer data),
+                         void (*stale)(const Node *node, guint64 version, gpointer data),
+                         gpointer data);

@@ -1,0 +1,242 @@
+/*
+ * The requests that only read. Files are never opened: the kernel is told so once, and from then on
+ * serves them from its page cache, for as long as the sweeper lets it.
+ */
+#include "convofs/base/hash.h"
+#include "tree.h"
+
+#define FOREVER (365.0 * 24 * 60 * 60)
+#define DOT_ENTRIES 2
+
+/* An open directory. */
+typedef struct {
+    GPtrArray *children; /* made at the first read */
+    guint64 version;
+} Listing;
+
+static Call begin(fuse_req_t request, fuse_ino_t id)
+{
+    Service *service = fuse_req_userdata(request);
+    return call_begin(service, request, nodes_get(service->nodes, id));
+}
+
+/* A versioned file is made once for each version; any other is new only if its bytes are. */
+static gboolean generate(Call *call, guint64 version, GError **error)
+{
+    Node *candidate = call->node;
+    g_clear_pointer(&candidate->content, g_bytes_unref);
+    if (candidate->type->version) {
+        candidate->edition = version;
+        candidate->content = nodes_known_content(call->service->nodes, candidate);
+        if (candidate->content)
+            return TRUE;
+    }
+    g_autoptr(GString) content = g_string_new(NULL);
+    if (!candidate->type->generate(call, content, error))
+        return FALSE;
+    if (!candidate->type->version)
+        candidate->edition = hash_bytes(0, content->str, content->len);
+    candidate->content = g_bytes_new(content->str, content->len);
+    return TRUE;
+}
+
+/* Gives the kernel a reference to a child of the call's directory, whose scope is at `version`. */
+static gboolean introduce(Call *call, Node *child, guint64 version, struct fuse_entry_param *entry,
+                          GError **error)
+{
+    Node *directory = call->node;
+    call->node = child;
+    if (child->type->version)
+        version = call_version(call);
+    gboolean ok = (!child->type->generate || generate(call, version, error)) &&
+                  call_stat(call, &entry->attr, error);
+    call->node = directory;
+    if (!ok)
+        return FALSE;
+    Node *node = nodes_remember(call->service->nodes, child);
+    nodes_note_cached(call->service->nodes, node, version);
+    entry->ino = node_id(node);
+    entry->attr_timeout = FOREVER;
+    entry->entry_timeout = child->type->is_volatile ? 0 : FOREVER;
+    return TRUE;
+}
+
+static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+{
+    if (strlen(name) > NAME_MAX) {
+        fuse_reply_err(request, ENAMETOOLONG);
+        return;
+    }
+    g_auto(Call) call = begin(request, parent);
+    g_autoptr(GError) error = NULL;
+    guint64 version = call_version(&call);
+    g_autoptr(Node) child = call_find(&call, name, &error);
+    struct fuse_entry_param entry = {0};
+    if (child && introduce(&call, child, version, &entry, &error)) {
+        if (fuse_reply_entry(request, &entry) != 0)
+            nodes_forget(call.service->nodes, nodes_get(call.service->nodes, entry.ino), 1);
+    } else if (!error && name[0] == '.') {
+        /* rg asks every directory for several of these, and none will ever appear. */
+        fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = FOREVER});
+    } else {
+        fuse_reply_err(request, error ? error_code(error) : ENOENT);
+    }
+}
+
+static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t count)
+{
+    Service *service = fuse_req_userdata(request);
+    nodes_forget(service->nodes, nodes_get(service->nodes, id), count);
+    fuse_reply_none(request);
+}
+
+static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file G_GNUC_UNUSED)
+{
+    g_auto(Call) call = begin(request, id);
+    g_autoptr(GError) error = NULL;
+    guint64 version = call_version(&call);
+    struct stat status;
+    if (!call_stat(&call, &status, &error)) {
+        fuse_reply_err(request, error_code(error));
+        return;
+    }
+    nodes_note_cached(call.service->nodes, call.node, version);
+    fuse_reply_attr(request, &status, FOREVER);
+}
+
+static void on_readlink(fuse_req_t request, fuse_ino_t id)
+{
+    const Service *service = fuse_req_userdata(request);
+    GBytes *target = nodes_get(service->nodes, id)->content;
+    g_autofree char *string = g_strndup(g_bytes_get_data(target, NULL), g_bytes_get_size(target));
+    fuse_reply_readlink(request, string);
+}
+
+static void on_open(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED,
+                    struct fuse_file_info *file G_GNUC_UNUSED)
+{
+    fuse_reply_err(request, ENOSYS);
+}
+
+static gboolean read_once(Call *call, Span range, GString *out, GError **error)
+{
+    g_string_truncate(out, 0);
+    g_clear_pointer(&call->layout, layout_unref);
+    if (!call->node->content)
+        return call->node->type->read(call, range, out, error);
+    append_range(out, call->node->content, range);
+    return TRUE;
+}
+
+static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                    struct fuse_file_info *file G_GNUC_UNUSED)
+{
+    g_auto(Call) call = begin(request, id);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) out = g_string_new(NULL);
+    guint64 version = call_version(&call);
+    Span range = {offset, (gint64)size};
+    if (!read_once(&call, range, out, &error) && error_code(error) == ESTALE) {
+        g_clear_error(&error);
+        read_once(&call, range, out, &error);
+    }
+    nodes_note_cached(call.service->nodes, call.node, version);
+    if (error)
+        fuse_reply_err(request, error_code(error));
+    else
+        fuse_reply_buf(request, out->str, out->len);
+}
+
+static void listing_free(Listing *listing)
+{
+    g_clear_pointer(&listing->children, g_ptr_array_unref);
+    g_free(listing);
+}
+
+static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
+{
+    const Service *service = fuse_req_userdata(request);
+    Listing *listing = g_new0(Listing, 1);
+    file->fh = GPOINTER_TO_SIZE(listing);
+    file->cache_readdir = file->keep_cache = !nodes_get(service->nodes, id)->type->is_volatile;
+    if (fuse_reply_open(request, file) != 0)
+        listing_free(listing);
+}
+
+static void on_releasedir(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED,
+                          struct fuse_file_info *file)
+{
+    listing_free(GSIZE_TO_POINTER(file->fh));
+    fuse_reply_err(request, 0);
+}
+
+static gboolean fill_listing(Call *call, Listing *listing, gboolean from_start, GError **error)
+{
+    if (from_start || !listing->children) {
+        g_clear_pointer(&listing->children, g_ptr_array_unref);
+        listing->version = call_version(call);
+        listing->children = call_list(call, error);
+    }
+    if (listing->children)
+        nodes_note_cached(call->service->nodes, call->node, listing->version);
+    return listing->children != NULL;
+}
+
+/* Appends the entry at `position`, with its attributes where it can. FALSE if it does not fit. */
+static gboolean add_entry(Call *call, const Listing *listing, guint position, GString *reply,
+                          gsize room)
+{
+    Node *node = call->node;
+    const char *name = position == 0 ? "." : "..";
+    if (position >= DOT_ENTRIES) {
+        node = listing->children->pdata[position - DOT_ENTRIES];
+        name = node->name;
+    } else if (position == 1 && node->parent) {
+        node = node->parent;
+    }
+    struct fuse_entry_param entry = {
+        .attr = {.st_ino = node_serial(node), .st_mode = node->type->mode}};
+    gsize size = fuse_add_direntry_plus(call->request, NULL, 0, name, &entry, 0);
+    if (reply->len + size > room)
+        return FALSE;
+    if (position >= DOT_ENTRIES && !node->type->is_volatile)
+        introduce(call, node, listing->version, &entry, NULL);
+    g_string_set_size(reply, reply->len + size);
+    fuse_add_direntry_plus(call->request, reply->str + reply->len - size, size, name, &entry,
+                           position + 1);
+    return TRUE;
+}
+
+static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                           struct fuse_file_info *file)
+{
+    g_auto(Call) call = begin(request, id);
+    g_autoptr(GError) error = NULL;
+    Listing *listing = GSIZE_TO_POINTER(file->fh);
+    if (!fill_listing(&call, listing, offset == 0, &error)) {
+        fuse_reply_err(request, error_code(error));
+        return;
+    }
+    if (call_version(&call) != listing->version)
+        call.changes = 0; /* the kernel is caching an old listing: have it swept */
+    g_autoptr(GString) reply = g_string_new(NULL);
+    for (off_t position = offset; position >= 0 && position < listing->children->len + DOT_ENTRIES;
+         position++) {
+        if (!add_entry(&call, listing, (guint)position, reply, size))
+            break;
+    }
+    fuse_reply_buf(request, reply->str, reply->len);
+}
+
+void reading_install(struct fuse_lowlevel_ops *operations)
+{
+    operations->lookup = on_lookup;
+    operations->forget = on_forget;
+    operations->getattr = on_getattr;
+    operations->readlink = on_readlink;
+    operations->open = on_open;
+    operations->read = on_read;
+    operations->opendir = on_opendir;
+    operations->readdirplus = on_readdirplus;
+    operations->releasedir = on_releasedir;
+}

@@ -1,0 +1,32 @@
+/* What every part of a running mount shares. */
+#pragma once
+
+#define FUSE_USE_VERSION 312
+#include <fuse_lowlevel.h>
+#include <stdatomic.h>
+
+#include "convofs/fs/mount.h"
+#include "convofs/render/library.h"
+
+typedef struct Nodes Nodes;
+typedef struct Outcomes Outcomes;
+typedef struct Sweeper Sweeper;
+
+/* The pointers are set before the first request, and constant from then on. */
+typedef struct {
+    const MountOptions *options;
+    gint64 started;
+    uid_t user;
+    gid_t group;
+    Catalog *catalog;
+    Library *library;
+    Nodes *nodes;
+    Outcomes *outcomes;
+    Sweeper *sweeper;
+    struct fuse_session *session;
+    atomic_uint_fast64_t changes; /* grows after anything that the tree shows has changed */
+} Service;
+
+/* Each adds its handlers. */
+void reading_install(struct fuse_lowlevel_ops *operations);
+void writing_install(struct fuse_lowlevel_ops *operations);

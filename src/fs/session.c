@@ -1,0 +1,137 @@
+/* A session's directory, and the files that cover the whole of it. */
+#include "convofs/base/hash.h"
+#include "convofs/render/describe.h"
+#include "tree.h"
+
+/* Its identity is the session's, so a retitle changes neither the node nor its inode number. */
+static Node *session_node(Node *parent, const Entry *entry)
+{
+    Node *node = node_new(parent, &session_directory, entry->name);
+    node->key = node->identity = entry->key;
+    return node;
+}
+
+void session_list(Node *directory, const GPtrArray *entries, GPtrArray *children)
+{
+    for (guint i = 0; i < entries->len; i++)
+        g_ptr_array_add(children, session_node(directory, entries->pdata[i]));
+}
+
+Node *session_find(Node *directory, const GPtrArray *entries, const char *name)
+{
+    const Entry *entry = entries_find(entries, name);
+    return entry ? session_node(directory, entry) : NULL;
+}
+
+gboolean session_stat(Call *call, Attributes *attributes, GError **error)
+{
+    const Entry *entry = call_entry(call, error);
+    if (entry)
+        attributes->time = conversation_updated(entry->conversation);
+    return entry != NULL;
+}
+
+static guint64 session_version(Call *call)
+{
+    const Entry *entry = call_entry(call, NULL);
+    if (!entry)
+        return 0;
+    Preset preset = library_preset(call->service->library);
+    return hash_number(entry->shape ^ preset_hash(&preset),
+                       conversation_revision(entry->conversation).number);
+}
+
+static const NodeType transcript_file;
+
+static Stream stream_of(const Node *node)
+{
+    return node->type == &transcript_file ? STREAM_TRANSCRIPT : STREAM_TIMELINE;
+}
+
+static gboolean stream_stat(Call *call, Attributes *attributes, GError **error)
+{
+    const Layout *layout = call_layout(call, FORMAT_MARKDOWN, error);
+    if (!layout)
+        return FALSE;
+    attributes->size = layout->size[stream_of(call->node)];
+    attributes->time = layout->session->updated;
+    return TRUE;
+}
+
+static gboolean stream_read(Call *call, Span range, GString *out, GError **error)
+{
+    const Layout *layout = call_layout(call, FORMAT_MARKDOWN, error);
+    Stream stream = stream_of(call->node);
+    return layout && library_read(call->service->library, call_entry(call, NULL), layout, stream,
+                                  span_within(range, layout->size[stream]), out, error);
+}
+
+static const NodeType transcript_file = {
+    .mode = MODE_FILE, .stat = stream_stat, .read = stream_read};
+static const NodeType timeline_file = {.mode = MODE_FILE, .stat = stream_stat, .read = stream_read};
+
+static gboolean generate_session_json(Call *call, GString *content, GError **error)
+{
+    const Layout *layout = call_layout(call, FORMAT_MARKDOWN, error);
+    if (layout)
+        describe_append(
+            content,
+            describe_session(call_entry(call, NULL), layout, call->service->options->mountpoint),
+            TRUE);
+    return layout != NULL;
+}
+
+static const NodeType session_json_file = {
+    .mode = MODE_FILE, .stat = session_stat, .generate = generate_session_json};
+
+static gboolean has_attachments(Call *call)
+{
+    const Layout *layout = call_layout(call, FORMAT_MARKDOWN, NULL);
+    return layout && layout->end.totals.attachments > 0;
+}
+
+/* Children are all nested or, at the depth limit, all listed in the workspace. */
+static gboolean has_subsessions(Call *call)
+{
+    const Entry *entry = call_entry(call, NULL);
+    return entry && entry->children->len && ((const Entry *)entry->children->pdata[0])->is_nested;
+}
+
+static gboolean subsessions_stat(Call *call, Attributes *attributes, GError **error)
+{
+    return has_subsessions(call) ? session_stat(call, attributes, error)
+                                 : error_set(error, ENOENT, "there are no sub-sessions");
+}
+
+static gboolean list_subsessions(Call *call, GPtrArray *children, GError **error G_GNUC_UNUSED)
+{
+    if (has_subsessions(call))
+        session_list(call->node, call_entry(call, NULL)->children, children);
+    return TRUE;
+}
+
+static Node *find_subsession(Call *call, const char *name, GError **error G_GNUC_UNUSED)
+{
+    return has_subsessions(call) ? session_find(call->node, call_entry(call, NULL)->children, name)
+                                 : NULL;
+}
+
+static const NodeType subsessions_directory = {.mode = MODE_DIRECTORY,
+                                               .stat = subsessions_stat,
+                                               .list = list_subsessions,
+                                               .find = find_subsession};
+
+static const NodeEntry SESSION_ENTRIES[] = {
+    {"transcript.md", &transcript_file, ENTRY_LISTED, NULL},
+    {"session.json", &session_json_file, ENTRY_LISTED, NULL},
+    {"timeline.tsv", &timeline_file, ENTRY_LISTED, NULL},
+    {"messages", &messages_directory, ENTRY_LISTED, NULL},
+    {"attachments", &attachments_directory, ENTRY_LISTED, has_attachments},
+    {"subsessions", &subsessions_directory, ENTRY_LISTED, has_subsessions},
+    {0},
+};
+
+const NodeType session_directory = {.mode = MODE_DIRECTORY,
+                                    .version = session_version,
+                                    .stat = session_stat,
+                                    .entries = SESSION_ENTRIES};

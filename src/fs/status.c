@@ -1,0 +1,112 @@
+/* status and status.json. The text is written from the JSON, so the two cannot differ. */
+#include "convofs/render/describe.h"
+#include "tree.h"
+
+/* The members that are lists of lines, with their headings. */
+static const struct {
+    const char *key;
+    const char *heading;
+} SECTIONS[] = {
+    {"problems", "could not be read"},
+};
+
+static json_t *describe_lines(const GPtrArray *lines)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < lines->len; i++)
+        json_array_append_new(list, describe_string(lines->pdata[i]));
+    return list;
+}
+
+static json_t *describe_stores(Catalog *catalog, GPtrArray *problems)
+{
+    g_autoptr(GPtrArray) reports = catalog_stores(catalog);
+    json_t *stores = json_array();
+    for (guint i = 0; i < reports->len; i++) {
+        const StoreReport *report = reports->pdata[i];
+        const Source *source = report->store->source;
+        g_autofree char *path = text_printable(report->store->path);
+        json_array_append_new(stores,
+                              json_pack("{s:s, s:s, s:s, s:I}", "agent", source->agent->word,
+                                        "format", source->format, "path", path, "sessions",
+                                        (json_int_t)report->sessions));
+        for (char **problem = report->problems; *problem; problem++)
+            g_ptr_array_add(problems, g_strdup_printf("%s: %s", path, *problem));
+    }
+    return stores;
+}
+
+static json_t *describe_status(const Call *call)
+{
+    const Service *service = call->service;
+    Preset preset = library_preset(service->library);
+    g_autoptr(GString) content = g_string_new(NULL);
+    preset_append_words(&preset, content);
+    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+
+    json_t *status = json_object();
+    json_object_set_new(status, "version", json_string(CONVOFS_VERSION));
+    json_object_set_new(status, "mounted", describe_time(service->started));
+    json_object_set_new(status, "content", json_string(content->str));
+    json_object_set_new(status, "workspaces", json_integer(call->view->workspaces->len));
+    json_object_set_new(status, "sessions", json_integer(call->view->entries->len));
+    json_object_set_new(status, "stores", describe_stores(service->catalog, problems));
+    library_collect_problems(service->library, call->view, problems);
+    json_object_set_new(status, "problems", describe_lines(problems));
+    return status;
+}
+
+static const char *string_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static void append_facts(GString *out, json_t *status)
+{
+    const char *key = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (status, key, value) {
+        if (json_is_string(value))
+            g_string_append_printf(out, "%s: %s\n", key, json_string_value(value));
+        else if (json_is_integer(value))
+            g_string_append_printf(out, "%s: %" JSON_INTEGER_FORMAT "\n", key,
+                                   json_integer_value(value));
+    }
+}
+
+static void append_stores(GString *out, const json_t *stores)
+{
+    g_string_append(out, "\nstores:\n");
+    for (gsize i = 0; i < json_array_size(stores); i++) {
+        const json_t *store = json_array_get(stores, i);
+        json_int_t sessions = json_integer_value(json_object_get(store, "sessions"));
+        g_string_append_printf(out, "  %s (%s %s, %" JSON_INTEGER_FORMAT " session%s)\n",
+                               string_at(store, "path"), string_at(store, "agent"),
+                               string_at(store, "format"), sessions, sessions == 1 ? "" : "s");
+    }
+}
+
+static gboolean generate_status(Call *call, GString *content, GError **error G_GNUC_UNUSED)
+{
+    g_autoptr(json_t) status = describe_status(call);
+    append_facts(content, status);
+    append_stores(content, json_object_get(status, "stores"));
+    for (gsize i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
+        const json_t *lines = json_object_get(status, SECTIONS[i].key);
+        if (json_array_size(lines))
+            g_string_append_printf(content, "\n%s:\n", SECTIONS[i].heading);
+        for (gsize k = 0; k < json_array_size(lines); k++)
+            g_string_append_printf(content, "  %s\n", json_string_value(json_array_get(lines, k)));
+    }
+    return TRUE;
+}
+
+static gboolean generate_status_json(Call *call, GString *content, GError **error G_GNUC_UNUSED)
+{
+    describe_append(content, describe_status(call), TRUE);
+    return TRUE;
+}
+
+const NodeType status_file = {.mode = MODE_FILE, .is_volatile = TRUE, .generate = generate_status};
+const NodeType status_json_file = {
+    .mode = MODE_FILE, .is_volatile = TRUE, .generate = generate_status_json};

@@ -1,0 +1,130 @@
+#include "sweeper.h"
+
+#include "convofs/base/ticker.h"
+#include "tree.h"
+
+/*
+ * A reply that was already on its way can reach the kernel after the notification that should have
+ * undone it, so each is sent once more a little later.
+ */
+#define ECHO_MS 100
+
+typedef struct {
+    fuse_ino_t node;
+    fuse_ino_t parent;
+    char *name; /* set where the name must be looked up again too */
+    gint64 time;
+} Notice;
+
+struct Sweeper {
+    Service *service;
+    Ticker *ticker;
+    GMutex sweeping; /* so that a sweep does not return while another still has work in hand */
+    GQueue echoes;
+};
+
+typedef struct {
+    Call call;
+    GQueue notices;
+} Sweep;
+
+static void notice_free(gpointer data)
+{
+    Notice *notice = data;
+    g_free(notice->name);
+    g_free(notice);
+}
+
+static guint64 version_of(Node *head, gpointer data)
+{
+    Sweep *sweep = data;
+    sweep->call.node = head;
+    return call_version(&sweep->call);
+}
+
+static void add_notice(const Node *node, guint64 version, gpointer data)
+{
+    Sweep *sweep = data;
+    Notice *notice = g_new(Notice, 1);
+    *notice = (Notice){.node = node_id(node), .time = g_get_monotonic_time()};
+    /* Dropping a directory's name would unseat the shells inside it, so that waits until it goes.
+     */
+    if (node->content || (node->type->version && !version)) {
+        notice->parent = node_id(node->parent);
+        notice->name = g_strdup(node->name);
+    }
+    g_queue_push_tail(&sweep->notices, notice);
+}
+
+/* Names go last, because they wait for whatever their directory is doing. */
+static void send_all(const Sweeper *sweeper, const GQueue *notices)
+{
+    struct fuse_session *session = sweeper->service->session;
+    for (const GList *item = notices->head; item; item = item->next)
+        fuse_lowlevel_notify_inval_inode(session, ((const Notice *)item->data)->node, 0, 0);
+    for (const GList *item = notices->head; item; item = item->next) {
+        const Notice *notice = item->data;
+        if (notice->name)
+            fuse_lowlevel_notify_inval_entry(session, notice->parent, notice->name,
+                                             strlen(notice->name));
+    }
+}
+
+static void sweep_now(Sweeper *sweeper)
+{
+    Sweep sweep = {.call = call_begin(sweeper->service, NULL, NULL)};
+    nodes_collect_stale(sweeper->service->nodes, version_of, add_notice, &sweep);
+    call_end(&sweep.call);
+    send_all(sweeper, &sweep.notices);
+    while (sweep.notices.length)
+        g_queue_push_tail_link(&sweeper->echoes, g_queue_pop_head_link(&sweep.notices));
+}
+
+static void send_due_echoes(Sweeper *sweeper)
+{
+    gint64 due = g_get_monotonic_time() - ECHO_MS * G_TIME_SPAN_MILLISECOND;
+    GQueue notices = G_QUEUE_INIT;
+    while (sweeper->echoes.length &&
+           ((const Notice *)g_queue_peek_head(&sweeper->echoes))->time <= due)
+        g_queue_push_tail_link(&notices, g_queue_pop_head_link(&sweeper->echoes));
+    send_all(sweeper, &notices);
+    g_queue_clear_full(&notices, notice_free);
+}
+
+static gint64 run(gpointer data)
+{
+    Sweeper *sweeper = data;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sweeper->sweeping);
+    sweep_now(sweeper);
+    send_due_echoes(sweeper);
+    return sweeper->echoes.length ? ECHO_MS : TICKER_WHEN_WOKEN;
+}
+
+Sweeper *sweeper_new(Service *service)
+{
+    Sweeper *sweeper = g_new0(Sweeper, 1);
+    sweeper->service = service;
+    g_mutex_init(&sweeper->sweeping);
+    sweeper->ticker = ticker_new("sweeper", run, sweeper, TICKER_WHEN_WOKEN);
+    return sweeper;
+}
+
+void sweeper_free(Sweeper *sweeper)
+{
+    ticker_free(sweeper->ticker);
+    g_queue_clear_full(&sweeper->echoes, notice_free);
+    g_mutex_clear(&sweeper->sweeping);
+    g_free(sweeper);
+}
+
+void sweeper_wake(Sweeper *sweeper)
+{
+    ticker_wake(sweeper->ticker);
+}
+
+void sweeper_sweep(Sweeper *sweeper)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sweeper->sweeping);
+    sweep_now(sweeper);
+    sweeper_wake(sweeper);
+}

@@ -10,7 +10,7 @@
 
 typedef struct {
     View *view;
-    Checkouts *checkouts;
+    Roots *roots;
     GHashTable *by_directory; /* "HOST:DIRECTORY", of sessions and of roots -> Workspace */
     GHashTable *by_slug;      /* Source -> (slug -> directory) */
 } Arranger;
@@ -174,7 +174,7 @@ static Workspace *workspace_for(Arranger *arranger, Entry *entry)
         g_strconcat("in:", entry->host ? entry->host : "", ":", entry->directory, NULL);
     Workspace *workspace = g_hash_table_lookup(arranger->by_directory, key);
     if (!workspace) {
-        g_autofree char *root = checkouts_root(arranger->checkouts, entry->directory, entry->host);
+        g_autofree char *root = roots_find(arranger->roots, entry->directory, entry->host);
         workspace = workspace_at(arranger, root, entry->host, NULL);
         g_hash_table_insert(arranger->by_directory, g_steal_pointer(&key), workspace);
     }
@@ -240,7 +240,7 @@ static int compare_workspace_names(gconstpointer a, gconstpointer b)
     return strcmp((*(const Workspace *const *)a)->name, (*(const Workspace *const *)b)->name);
 }
 
-static View *view_of(const GPtrArray *conversations, Checkouts *checkouts)
+static View *view_of(const GPtrArray *conversations, Roots *roots)
 {
     View *view = g_atomic_rc_box_new0(View);
     view->workspaces = g_ptr_array_new_with_free_func(workspace_free);
@@ -253,23 +253,23 @@ static View *view_of(const GPtrArray *conversations, Checkouts *checkouts)
         g_ptr_array_add(view->entries, entry);
         g_hash_table_insert(view->entries_by_key, &entry->key, entry);
         for (guint k = 0; k < entry->copies->len; k++)
-            checkouts_learn(checkouts, entry->copies->pdata[k]);
+            roots_learn(roots, entry->copies->pdata[k]);
     }
     /* Oldest first from here on, so that a new session takes no name from an old one. */
     g_ptr_array_sort(view->entries, compare_age);
     return view;
 }
 
-View *arrange_view(const GPtrArray *conversations, Checkouts *checkouts, guint64 number)
+View *arrange_view(const GPtrArray *conversations, Roots *roots, guint64 number)
 {
-    View *view = view_of(conversations, checkouts);
+    View *view = view_of(conversations, roots);
     view->number = number;
     g_autoptr(GHashTable) by_directory =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) by_slug =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    Arranger arranger = {view, checkouts, by_directory, by_slug};
+    Arranger arranger = {view, roots, by_directory, by_slug};
 
     for (guint i = 0; i < view->entries->len; i++)
         link_parent(view, view->entries->pdata[i]);

@@ -15,7 +15,7 @@ struct Catalog {
     /* Held for a whole refresh, I/O and all. No reader takes it. */
     GMutex refreshing;
     Discovery *discovery;
-    Checkouts *checkouts;
+    Roots *roots;
     GPtrArray *inventories;
     guint64 shape;
     guint polls;
@@ -106,7 +106,7 @@ static void regroup(Catalog *catalog)
         g_ptr_array_set_size(group, 0);
     }
     if (!catalog->view || shape != catalog->shape)
-        publish(catalog, arrange_view(conversations, catalog->checkouts, catalog->version));
+        publish(catalog, arrange_view(conversations, catalog->roots, catalog->version));
     catalog->shape = shape;
 }
 
@@ -207,7 +207,7 @@ Catalog *catalog_new(const Places *places, GError **error)
     g_mutex_init(&catalog->lock);
     catalog->discovery = g_steal_pointer(&discovery);
     catalog->inventories = g_steal_pointer(&inventories);
-    catalog->checkouts = checkouts_new(places);
+    catalog->roots = roots_new(places);
     list_all_at_once(catalog);
     regroup(catalog);
     publish_reports(catalog);
@@ -221,7 +221,7 @@ void catalog_free(Catalog *catalog)
     g_ptr_array_unref(catalog->reports);
     view_unref(catalog->view);
     g_ptr_array_unref(catalog->inventories);
-    checkouts_free(catalog->checkouts);
+    roots_free(catalog->roots);
     discovery_free(catalog->discovery);
     g_mutex_clear(&catalog->lock);
     g_mutex_clear(&catalog->refreshing);

@@ -1,9 +1,9 @@
 core_sources += files(
   'arrange.c',
   'catalog.c',
-  'checkouts.c',
   'conversation.c',
   'discovery.c',
   'names.c',
+  'roots.c',
   'view.c',
 )

@@ -9,7 +9,7 @@
 #include "convofs/base/hash.h"
 #include "convofs/base/limits.h"
 #include "convofs/base/timestamp.h"
-#include "convofs/sources/decoder.h"
+#include "convofs/sources/stepper.h"
 
 #define BLOCK_BYTES (128 * KIB)
 #define BLOCK_RECORDS 256
@@ -179,7 +179,7 @@ static gboolean block_is_full(const Builder *builder)
            builder->at.record - builder->block_start.record >= BLOCK_RECORDS;
 }
 
-static gboolean add_records(Builder *builder, Decoder *decoder, GError **error)
+static gboolean add_records(Builder *builder, Stepper *stepper, GError **error)
 {
     const Outline *outline = builder->layout->outline;
     if (builder->at.record == 0)
@@ -188,9 +188,9 @@ static gboolean add_records(Builder *builder, Decoder *decoder, GError **error)
         if (block_is_full(builder))
             end_block(builder, FALSE);
         const Record *record = outline_record(outline, builder->at.record);
-        if (!decoder_read(decoder, record, error))
+        if (!stepper_read(stepper, record, error))
             return FALSE;
-        add_step(builder, &decoder->step, record->undone);
+        add_step(builder, &stepper->step, record->undone);
     }
     renderer_close(&builder->renderer);
     end_block(builder, TRUE);
@@ -227,8 +227,8 @@ gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, GError **er
 {
     if (previous && previous->revision.epoch != layout->revision.epoch)
         previous = NULL;
-    g_auto(Decoder) decoder = decoder_start(layout->session, layout->format == FORMAT_MARKDOWN);
-    layout->outline = decoder_outline(&decoder, previous ? previous->outline : NULL, error);
+    g_auto(Stepper) stepper = stepper_start(layout->session, layout->format == FORMAT_MARKDOWN);
+    layout->outline = stepper_outline(&stepper, previous ? previous->outline : NULL, error);
     if (!layout->outline)
         return FALSE;
 
@@ -239,7 +239,7 @@ gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, GError **er
         at = reuse(layout, previous, noted);
     Style style = layout_style(layout);
     Builder builder = {layout, chunks, renderer_start(&style, &at.bookmark), at, at, noted, 0};
-    gboolean ok = add_records(&builder, &decoder, error);
+    gboolean ok = add_records(&builder, &stepper, error);
     renderer_clear(&builder.renderer);
 
     layout->end = builder.at;
@@ -257,14 +257,14 @@ GBytes *layout_render_block(const Layout *layout, guint index, Stream stream, Lr
     if (stream == STREAM_MESSAGES)
         style.preset = NULL;
     g_auto(Renderer) renderer = renderer_start(&style, &block->start.bookmark);
-    g_auto(Decoder) decoder = decoder_start(layout->session, FALSE);
+    g_auto(Stepper) stepper = stepper_start(layout->session, FALSE);
     if (index == 0)
         renderer_open(&renderer, layout->session);
     for (guint i = block->start.record; i < layout_block_end(layout, index)->record; i++) {
         const Record *record = outline_record(layout->outline, i);
-        if (!decoder_read(&decoder, record, error))
+        if (!stepper_read(&stepper, record, error))
             return NULL;
-        renderer_add_step(&renderer, &decoder.step, record->undone);
+        renderer_add_step(&renderer, &stepper.step, record->undone);
     }
     if (index + 1 == layout->blocks->len)
         renderer_close(&renderer);

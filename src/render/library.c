@@ -4,7 +4,7 @@
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/limits.h"
-#include "convofs/sources/decoder.h"
+#include "convofs/sources/stepper.h"
 
 #define LAYOUT_CACHE_BYTES (32 * MIB)
 #define CHUNK_CACHE_BYTES (32 * MIB)
@@ -190,10 +190,10 @@ gboolean library_read(Library *library, const Entry *entry, const Layout *layout
 
 static GBytes *decode_attachment(const Layout *layout, const Fact *attachment, GError **error)
 {
-    g_auto(Decoder) decoder = decoder_start(layout->session, TRUE);
-    if (!decoder_read(&decoder, outline_record(layout->outline, attachment->record), error))
+    g_auto(Stepper) stepper = stepper_start(layout->session, TRUE);
+    if (!stepper_read(&stepper, outline_record(layout->outline, attachment->record), error))
         return NULL;
-    const Part *part = decoder.step.parts;
+    const Part *part = stepper.step.parts;
     for (guint i = 0; part && i < attachment->part; i++)
         part = part->next;
     if (part && part->kind == PART_ATTACHMENT) {

@@ -1,9 +1,9 @@
 core_sources += files(
-  'decoder.c',
   'inventory.c',
   'outline.c',
   'registry.c',
   'source.c',
+  'stepper.c',
 )
 
 subdir('files')

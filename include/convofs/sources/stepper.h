@@ -11,15 +11,15 @@ typedef struct {
     Reader *reader;
     gint64 opened;
     Step step; /* the latest record decoded */
-} Decoder;
+} Stepper;
 
-Decoder decoder_start(const Session *session, gboolean wants_bytes);
-void decoder_clear(Decoder *decoder);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoder, decoder_clear)
+Stepper stepper_start(const Session *session, gboolean wants_bytes);
+void stepper_clear(Stepper *stepper);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stepper, stepper_clear)
 
 /* As reader_outline() and reader_decode(). */
-Outline *decoder_outline(Decoder *decoder, Outline *previous, GError **error);
-gboolean decoder_read(Decoder *decoder, const Record *record, GError **error);
+Outline *stepper_outline(Stepper *stepper, Outline *previous, GError **error);
+gboolean stepper_read(Stepper *stepper, const Record *record, GError **error);
 
 /* Ends any transaction. Call it before waiting. */
-void decoder_pause(Decoder *decoder);
+void stepper_pause(Stepper *stepper);

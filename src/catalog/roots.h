@@ -4,13 +4,13 @@
 
 #include "convofs/catalog/catalog.h"
 
-typedef struct Checkouts Checkouts;
+typedef struct Roots Roots;
 
-Checkouts *checkouts_new(const Places *places);
-void checkouts_free(Checkouts *checkouts);
+Roots *roots_new(const Places *places);
+void roots_free(Roots *roots);
 
 /* Takes note of the checkout that a session names, for every session in that directory or below. */
-void checkouts_learn(Checkouts *checkouts, const Session *session);
+void roots_learn(Roots *roots, const Session *session);
 
 /* The main checkout, or else `directory` itself. For g_free(). */
-char *checkouts_root(Checkouts *checkouts, const char *directory, const char *host);
+char *roots_find(Roots *roots, const char *directory, const char *host);

@@ -1,8 +1,8 @@
-#include "checkouts.h"
+#include "roots.h"
 
 #include "convofs/base/file.h"
 
-struct Checkouts {
+struct Roots {
     const Places *places;
     GRegex *usual_home;
     GHashTable *told; /* "HOST:DIRECTORY" -> main checkout */
@@ -10,34 +10,34 @@ struct Checkouts {
     GHashTable *on_disk; /* directory -> main checkout, or NULL where it is not a checkout's top */
 };
 
-Checkouts *checkouts_new(const Places *places)
+Roots *roots_new(const Places *places)
 {
-    Checkouts *checkouts = g_new(Checkouts, 1);
-    checkouts->places = places;
-    checkouts->usual_home = g_regex_new(
-        "^(/mnt/[a-z]|[a-z]:|/var)?(/|/root|/(home|Users)(/[^/]+)?)?$", G_REGEX_RAW, 0, NULL);
-    checkouts->told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    checkouts->on_disk = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    return checkouts;
+    Roots *roots = g_new(Roots, 1);
+    roots->places = places;
+    roots->usual_home = g_regex_new("^(/mnt/[a-z]|[a-z]:|/var)?(/|/root|/(home|Users)(/[^/]+)?)?$",
+                                    G_REGEX_RAW, 0, NULL);
+    roots->told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    roots->on_disk = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return roots;
 }
 
-void checkouts_free(Checkouts *checkouts)
+void roots_free(Roots *roots)
 {
-    g_hash_table_unref(checkouts->on_disk);
-    g_hash_table_unref(checkouts->told);
-    g_regex_unref(checkouts->usual_home);
-    g_free(checkouts);
+    g_hash_table_unref(roots->on_disk);
+    g_hash_table_unref(roots->told);
+    g_regex_unref(roots->usual_home);
+    g_free(roots);
 }
 
 /* People keep dotfiles in a repository there, and it is no project of whatever lies below. */
-static gboolean is_home_or_above(const Checkouts *checkouts, const char *directory)
+static gboolean is_home_or_above(const Roots *roots, const char *directory)
 {
-    for (char **home = checkouts->places->homes; home && *home; home++) {
+    for (char **home = roots->places->homes; home && *home; home++) {
         if (path_below(*home, directory))
             return TRUE;
     }
     return path_below(g_get_home_dir(), directory) ||
-           g_regex_match(checkouts->usual_home, directory, 0, NULL);
+           g_regex_match(roots->usual_home, directory, 0, NULL);
 }
 
 static char *told_key(const char *directory, const char *host)
@@ -45,21 +45,20 @@ static char *told_key(const char *directory, const char *host)
     return g_strconcat(host ? host : "", ":", directory, NULL);
 }
 
-static void tell(Checkouts *checkouts, const char *directory, const Session *session)
+static void tell(Roots *roots, const char *directory, const Session *session)
 {
     g_autofree char *key = told_key(directory, session->host);
-    if (!g_hash_table_contains(checkouts->told, key) &&
-        !is_home_or_above(checkouts, session->checkout))
-        g_hash_table_insert(checkouts->told, g_steal_pointer(&key), g_strdup(session->checkout));
+    if (!g_hash_table_contains(roots->told, key) && !is_home_or_above(roots, session->checkout))
+        g_hash_table_insert(roots->told, g_steal_pointer(&key), g_strdup(session->checkout));
 }
 
-void checkouts_learn(Checkouts *checkouts, const Session *session)
+void roots_learn(Roots *roots, const Session *session)
 {
     if (!session->checkout || !session->directory)
         return;
-    tell(checkouts, session->checkout, session);
+    tell(roots, session->checkout, session);
     if (!path_below(session->directory, session->checkout))
-        tell(checkouts, session->directory, session);
+        tell(roots, session->directory, session);
 }
 
 /* The path that follows `prefix` in one of git's small files, made absolute. */
@@ -88,28 +87,28 @@ static char *ask_disk(const char *directory)
                                              : g_steal_pointer(&common);
 }
 
-static const char *checkout_on_disk(Checkouts *checkouts, const char *directory)
+static const char *checkout_on_disk(Roots *roots, const char *directory)
 {
     gpointer main_checkout = NULL;
-    if (!g_hash_table_lookup_extended(checkouts->on_disk, directory, NULL, &main_checkout)) {
-        if (directory[0] == '/' && !path_below(directory, checkouts->places->mountpoint))
+    if (!g_hash_table_lookup_extended(roots->on_disk, directory, NULL, &main_checkout)) {
+        if (directory[0] == '/' && !path_below(directory, roots->places->mountpoint))
             main_checkout = ask_disk(directory);
-        g_hash_table_insert(checkouts->on_disk, g_strdup(directory), main_checkout);
+        g_hash_table_insert(roots->on_disk, g_strdup(directory), main_checkout);
     }
     return main_checkout;
 }
 
-char *checkouts_root(Checkouts *checkouts, const char *directory, const char *host)
+char *roots_find(Roots *roots, const char *directory, const char *host)
 {
     g_autofree char *above = g_strdup(directory);
     for (char *end = above + strlen(above); end && end > above; end = strrchr(above, '/')) {
         *end = '\0';
-        if (is_home_or_above(checkouts, above))
+        if (is_home_or_above(roots, above))
             break;
         g_autofree char *key = told_key(above, host);
-        const char *root = host ? NULL : checkout_on_disk(checkouts, above);
+        const char *root = host ? NULL : checkout_on_disk(roots, above);
         if (!root)
-            root = g_hash_table_lookup(checkouts->told, key);
+            root = g_hash_table_lookup(roots->told, key);
         if (root)
             return g_strdup(root);
     }

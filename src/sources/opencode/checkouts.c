@@ -65,11 +65,11 @@ void checkouts_add(Checkouts *checkouts, const char *id, const char *directory, 
     g_ptr_array_add(known, g_steal_pointer(&path));
 }
 
-void checkouts_add_sandboxes(Checkouts *checkouts, const char *project, Arena *arena,
+void checkouts_add_sandboxes(Checkouts *checkouts, const char *id, Arena *arena,
                              const Token *sandboxes)
 {
     TOKEN_FOREACH (sandbox, sandboxes)
-        checkouts_add(checkouts, project, token_text(arena, sandbox).data, TRUE);
+        checkouts_add(checkouts, id, token_text(arena, sandbox).data, TRUE);
 }
 
 /* The deepest of `roots` that holds the directory, or "". */

@@ -1,6 +1,7 @@
 /*
  * Which main checkout a session's directory belongs to. A project's id does not tell: all clones
- * of a repository share one, and every directory outside git may share another.
+ * of a repository share one, and every directory outside git may share another. `id` is a
+ * project's.
  */
 #pragma once
 
@@ -13,15 +14,14 @@ void checkouts_free(Checkouts *checkouts);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Checkouts, checkouts_free)
 
 /* A clone of the project's repository, or a worktree linked to one. NULLs add nothing. */
-void checkouts_add(Checkouts *checkouts, const char *project, const char *directory,
-                   gboolean is_linked);
+void checkouts_add(Checkouts *checkouts, const char *id, const char *directory, gboolean is_linked);
 
 /* The linked worktrees in a project's `sandboxes`, for stores that list them nowhere else. */
-void checkouts_add_sandboxes(Checkouts *checkouts, const char *project, Arena *arena,
+void checkouts_add_sandboxes(Checkouts *checkouts, const char *id, Arena *arena,
                              const Token *sandboxes);
 
 /* For g_free(). NULL where the store does not tell. */
-char *checkouts_find(const Checkouts *checkouts, const char *project, const char *directory);
+char *checkouts_find(const Checkouts *checkouts, const char *id, const char *directory);
 
 /* Differs when anything known of this project does. */
-guint64 checkouts_stamp(const Checkouts *checkouts, const char *project);
+guint64 checkouts_stamp(const Checkouts *checkouts, const char *id);

@@ -13,7 +13,7 @@ typedef struct {
     guint64 version;
 } DatabaseStore;
 
-gboolean tables_list(Store *store, Inventory *inventory, GError **error);
+gboolean tables_list(Store *base, Inventory *inventory, GError **error);
 
 gboolean tables_outline(Connection *connection, const Session *session, Outline *outline,
                         GError **error);

@@ -49,7 +49,7 @@ const Token *tree_read(const Store *store, Arena *arena, GError **error, const c
 /* tree_listing.c */
 
 void tree_listing_start(TreeStore *store, const char *path);
-gboolean tree_list(Store *store, Inventory *inventory, GError **error);
+gboolean tree_list(Store *base, Inventory *inventory, GError **error);
 
 /* tree.c */
 

@@ -61,7 +61,7 @@ GArray *tree_list_files(const Store *store, const char *kind, const char *owner,
     GArray *files = g_array_new(FALSE, FALSE, sizeof(TreeFile));
     g_array_set_clear_func(files, tree_file_clear);
     if (directory) {
-        fd = -1;
+        g_steal_fd(&fd);
         for (const struct dirent *entry; (entry = readdir(directory));)
             add_file(files, directory, entry->d_name);
         closedir(directory);

@@ -58,23 +58,42 @@ Fd file_open_beneath(const char *root, const char *relative, GError **error)
     return open_regular(directory, *name, O_NOFOLLOW, error);
 }
 
-gboolean file_read_range(Fd fd, gint64 offset, gint64 length, Arena *arena, Text *bytes,
-                         GError **error)
+static gssize read_file(gpointer fd, char *buffer, gsize size, gint64 offset, GError **error)
+{
+    gssize count = TEMP_FAILURE_RETRY(pread(GPOINTER_TO_INT(fd), buffer, size, offset));
+    if (count < 0)
+        error_from_errno(error, "cannot read");
+    return count;
+}
+
+Readable readable_of_file(Fd fd)
+{
+    return (Readable){read_file, GINT_TO_POINTER(fd)};
+}
+
+gboolean readable_read_range(Readable from, gint64 offset, gint64 length, Arena *arena, Text *bytes,
+                             GError **error)
 {
     if (length > (gint64)LIMIT_RECORD_BYTES)
         return error_set(error, EFBIG, "larger than %zu MiB", LIMIT_RECORD_BYTES / MIB);
     char *buffer = arena_alloc(arena, (gsize)length);
     for (gint64 done = 0; done < length;) {
         gssize count =
-            TEMP_FAILURE_RETRY(pread(fd, buffer + done, (gsize)(length - done), offset + done));
+            from.read(from.data, buffer + done, (gsize)(length - done), offset + done, error);
         if (count < 0)
-            return error_from_errno(error, "cannot read");
+            return FALSE;
         if (count == 0)
             return error_set(error, ESTALE, "the file became shorter while it was read");
         done += count;
     }
     *bytes = (Text){buffer, (gsize)length};
     return TRUE;
+}
+
+gboolean file_read_range(Fd fd, gint64 offset, gint64 length, Arena *arena, Text *bytes,
+                         GError **error)
+{
+    return readable_read_range(readable_of_file(fd), offset, length, arena, bytes, error);
 }
 
 gboolean file_read_all(Fd fd, Arena *arena, Text *bytes, GError **error)

@@ -1,8 +1,5 @@
 #include "convofs/base/lines.h"
 
-#include <unistd.h>
-
-#include "convofs/base/error.h"
 #include "convofs/base/limits.h"
 
 /* Reads start small, for callers that want only a file's first lines, and double. */
@@ -11,7 +8,7 @@
 #define BYTE_ORDER_MARK "\uFEFF"
 
 struct LineReader {
-    Fd fd;
+    Readable from;
     GString *buffer;
     gint64 buffer_offset; /* in the file */
     gsize consumed;       /* of the buffer */
@@ -20,8 +17,13 @@ struct LineReader {
 
 LineReader *line_reader_new(Fd fd, gint64 offset)
 {
+    return line_reader_new_from(readable_of_file(fd), offset);
+}
+
+LineReader *line_reader_new_from(Readable from, gint64 offset)
+{
     LineReader *reader = g_new(LineReader, 1);
-    *reader = (LineReader){fd, g_string_new(NULL), offset, 0, FIRST_READ};
+    *reader = (LineReader){from, g_string_new(NULL), offset, 0, FIRST_READ};
     return reader;
 }
 
@@ -32,7 +34,7 @@ void line_reader_free(LineReader *reader)
 }
 
 /* Drops what is consumed and reads on. Returns the count of new bytes, or -1. */
-static gssize refill(LineReader *reader)
+static gssize refill(LineReader *reader, GError **error)
 {
     GString *buffer = reader->buffer;
     g_string_erase(buffer, 0, (gssize)reader->consumed);
@@ -41,8 +43,8 @@ static gssize refill(LineReader *reader)
 
     gsize kept = buffer->len;
     g_string_set_size(buffer, kept + reader->read_size);
-    gssize count = TEMP_FAILURE_RETRY(pread(reader->fd, buffer->str + kept, reader->read_size,
-                                            reader->buffer_offset + (gint64)kept));
+    gssize count = reader->from.read(reader->from.data, buffer->str + kept, reader->read_size,
+                                     reader->buffer_offset + (gint64)kept, error);
     g_string_truncate(buffer, kept + (gsize)MAX(count, 0));
     reader->read_size = MIN(2 * reader->read_size, LARGEST_READ);
     return count;
@@ -69,9 +71,9 @@ gboolean line_reader_next(LineReader *reader, Line *line, GError **error)
         if (line->too_long)
             reader->consumed = buffer->len;
         searched = buffer->len - reader->consumed;
-        gssize count = refill(reader);
+        gssize count = refill(reader, error);
         if (count < 0)
-            return error_from_errno(error, "cannot read");
+            return FALSE;
         if (count == 0)
             break;
     }

@@ -19,7 +19,19 @@ Fd file_open(const char *path, GError **error);
 /* The same for a path that history gave: `relative` may hold neither ".." nor a symlink. */
 Fd file_open_beneath(const char *root, const char *relative, GError **error);
 
+/* Bytes that can be read at any offset: those of a file, or those that it unpacks to. */
+typedef struct {
+    /* Reads up to `size` bytes and returns their count: 0 at the end, -1 with `error` set. */
+    gssize (*read)(gpointer data, char *buffer, gsize size, gint64 offset, GError **error);
+    gpointer data;
+} Readable;
+
+/* Borrows `fd`. */
+Readable readable_of_file(Fd fd);
+
 /* Exactly `length` bytes at `offset`, in `arena`. EFBIG past the record limit, ESTALE at EOF. */
+gboolean readable_read_range(Readable from, gint64 offset, gint64 length, Arena *arena, Text *bytes,
+                             GError **error);
 gboolean file_read_range(Fd fd, gint64 offset, gint64 length, Arena *arena, Text *bytes,
                          GError **error);
 gboolean file_read_all(Fd fd, Arena *arena, Text *bytes, GError **error);

@@ -15,6 +15,7 @@ typedef struct LineReader LineReader;
 
 /* Borrows `fd`. `offset` must be the start of a line. */
 LineReader *line_reader_new(Fd fd, gint64 offset);
+LineReader *line_reader_new_from(Readable from, gint64 offset);
 void line_reader_free(LineReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineReader, line_reader_free)
 

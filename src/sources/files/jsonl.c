@@ -154,6 +154,13 @@ gboolean jsonl_scan(Fd fd, JsonlProgress *progress, JsonlVisitor visit, gpointer
     return TRUE;
 }
 
+gboolean jsonl_scan_all(Readable from, JsonlVisitor visit, gpointer data, GError **error)
+{
+    gint64 offset = 0;
+    g_autoptr(LineReader) reader = line_reader_new_from(from, offset);
+    return scan_lines(reader, &offset, visit, data, error);
+}
+
 gboolean jsonl_scan_tail(Fd fd, gint64 length, JsonlVisitor visit, gpointer data, GError **error)
 {
     struct stat status;
@@ -169,8 +176,13 @@ gboolean jsonl_scan_tail(Fd fd, gint64 length, JsonlVisitor visit, gpointer data
 
 const Token *jsonl_read(Fd fd, Span span, Arena *arena, GError **error)
 {
+    return jsonl_read_from(readable_of_file(fd), span, arena, error);
+}
+
+const Token *jsonl_read_from(Readable from, Span span, Arena *arena, GError **error)
+{
     Text bytes;
-    if (!file_read_range(fd, span.offset, span.length, arena, &bytes, error))
+    if (!readable_read_range(from, span.offset, span.length, arena, &bytes, error))
         return NULL;
     const Token *root = token_parse(arena, bytes, error);
     if (token_type(root) != TOKEN_ARRAY)

@@ -33,8 +33,12 @@ gboolean jsonl_can_resume(Fd fd, const JsonlProgress *progress);
 gboolean jsonl_scan(Fd fd, JsonlProgress *progress, JsonlVisitor visit, gpointer data,
                     GError **error);
 
+/* Visits entries from the start, for bytes that are not a plain file's. */
+gboolean jsonl_scan_all(Readable from, JsonlVisitor visit, gpointer data, GError **error);
+
 /* Visits the entries that lie wholly in the last `length` bytes. */
 gboolean jsonl_scan_tail(Fd fd, gint64 length, JsonlVisitor visit, gpointer data, GError **error);
 
 /* Reads and parses one entry into `arena`. */
 const Token *jsonl_read(Fd fd, Span span, Arena *arena, GError **error);
+const Token *jsonl_read_from(Readable from, Span span, Arena *arena, GError **error);

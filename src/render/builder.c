@@ -139,6 +139,8 @@ static void add_step(Builder *builder, const Step *step, gboolean undone)
     guint index = 0;
     for (const Part *part = step->parts; part; part = part->next)
         add_part(builder, part, index++);
+    if (step->is_open && !builder->at.unsettled)
+        builder->at.unsettled = position_in(builder, STREAM_TRANSCRIPT);
     if (step->ends_run)
         builder->at.unsettled = 0;
     set_message_time(builder->layout->messages, renderer->at.turn.time);

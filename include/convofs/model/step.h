@@ -65,6 +65,7 @@ typedef struct {
 
     Role role;
     gboolean continues; /* part of the same prompt or summary as the step before */
+    gboolean is_open;   /* may get more parts, even once later steps are stored */
     gboolean ends_run;  /* the agent stopped here: earlier unfinished parts will stay so */
     gint64 time;        /* 0 takes the time of the step before */
     Text model;

@@ -51,7 +51,10 @@ struct Source {
     const Agent *agent;
     const char *format; /* in `status`: "database", "transcripts" */
 
-    /* Adds the directories where this format would be under `home`, whether or not they exist. */
+    /*
+     * Adds the directories where this format would be under `home`, whether or not they exist, and
+     * any file that one of the agent's variables names.
+     */
     void (*locate)(const Home *home, GPtrArray *directories);
     /*
      * Adds the paths of the stores in `directory`, which came from locate() or from the user. It

@@ -45,8 +45,7 @@ void decode_unfinished(Step *step, Part *last_finished);
 typedef struct {
     Decoder *decoder;
     Text notice;
-    gboolean is_open;      /* the client may still write to it */
-    gboolean is_streaming; /* and has not finished the part after `last_finished` */
+    gboolean is_streaming; /* the client is still writing the part after `last_finished` */
     Part *last_finished;
     gboolean has_prompt;
     gboolean lacks_role;

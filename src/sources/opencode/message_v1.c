@@ -34,7 +34,7 @@ MessageV1 message_v1_begin(Decoder *decoder, const Record *record, const Token *
         step->ends_run = ends_run(info);
         if (undo_record_has_part(record, 0))
             decode_usage(step, info);
-        message.is_open = !is_complete(info);
+        step->is_open = !is_complete(info);
         message.notice = opencode_error_text(step->arena, token_get(info, "error"));
     } else {
         message.lacks_role = TRUE;
@@ -48,7 +48,7 @@ MessageV1 message_v1_begin(Decoder *decoder, const Record *record, const Token *
 static void add_streamed(MessageV1 *message, PartKind kind, const Token *part)
 {
     Step *step = message->decoder->step;
-    if (message->is_open && !message->is_streaming && !token_get(part, "time.end")) {
+    if (step->is_open && !message->is_streaming && !token_get(part, "time.end")) {
         message->is_streaming = TRUE;
         message->last_finished = step->last_part;
     }

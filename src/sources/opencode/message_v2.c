@@ -77,7 +77,8 @@ static void decode_assistant(Decoder *decoder, const Record *record, const Token
         TOKEN_FOREACH (item, content)
             add_item(decoder, token_text(step->arena, token_get(item, "type")), item);
     }
-    if (data && !token_get(data, "time.streamed") && !token_get(data, "time.completed"))
+    step->is_open = data && !token_get(data, "time.completed");
+    if (step->is_open && !token_get(data, "time.streamed"))
         decode_unfinished(step, NULL);
     add_error(step, data);
 }
@@ -89,7 +90,8 @@ static void decode_compaction(Decoder *decoder, const Record *record G_GNUC_UNUS
     const Token *status = token_get(data, "status");
     decode_usage(step, data);
     step_add_string(step, PART_TEXT, token_get(data, "summary"));
-    if (token_is(status, "running"))
+    step->is_open = token_is(status, "running");
+    if (step->is_open)
         decode_unfinished(step, NULL);
     if (token_is(status, "failed"))
         step_add_text(step, PART_NOTICE, TEXT("The compaction failed."));

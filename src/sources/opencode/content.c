@@ -54,10 +54,14 @@ void decode_usage(Step *step, const Token *message)
     };
 }
 
-gboolean decode_injected(Step *step, const Token *text)
+gboolean opencode_announces_command(const Token *text)
 {
-    step_add_string(step, PART_INJECTED, text);
     return token_is(text, "The following tool was executed by the user");
+}
+
+gboolean opencode_lacks_outcome(const Token *reply)
+{
+    return !either(reply, "finish", "error");
 }
 
 Text opencode_error_text(Arena *arena, const Token *failure)

@@ -31,8 +31,12 @@ void decode_file(Decoder *decoder, const Token *file);
 /* Adds what the side file holds if there is one, else `stored`. `path` may be empty. */
 void decode_output(Decoder *decoder, Tool *tool, Text stored, Text path);
 
-/* Text from the client. Returns whether it stands for a command that the user ran. */
-gboolean decode_injected(Step *step, const Token *text);
+/*
+ * Version 1 stores a command that the user ran as a fixed prompt, and then a reply with one tool
+ * call that no model finished. These tell that prompt, and what may be that reply.
+ */
+gboolean opencode_announces_command(const Token *text);
+gboolean opencode_lacks_outcome(const Token *reply);
 
 /* Why a step or run ended badly, in either version's shape; empty where it did not. */
 Text opencode_error_text(Arena *arena, const Token *failure);
@@ -49,6 +53,7 @@ typedef struct {
     Part *last_finished;
     gboolean has_prompt;
     gboolean lacks_role;
+    gboolean may_be_command; /* one that the user ran, by all that has been seen so far */
 } MessageV1;
 
 /* `info` is NULL where it cannot be read: the parts are still worth having. */

@@ -35,6 +35,7 @@ MessageV1 message_v1_begin(Decoder *decoder, const Record *record, const Token *
         if (undo_record_has_part(record, 0))
             decode_usage(step, info);
         step->is_open = !is_complete(info);
+        message.may_be_command = step->role == ROLE_ASSISTANT && opencode_lacks_outcome(info);
         message.notice = opencode_error_text(step->arena, token_get(info, "error"));
     } else {
         message.lacks_role = TRUE;
@@ -58,7 +59,8 @@ static void add_streamed(MessageV1 *message, PartKind kind, const Token *part)
 static void add_text(MessageV1 *message, const Token *part)
 {
     if (token_is_true(token_get(part, "synthetic")) || token_is_true(token_get(part, "ignored"))) {
-        message->has_prompt |= decode_injected(message->decoder->step, token_get(part, "text"));
+        step_add_string(message->decoder->step, PART_INJECTED, token_get(part, "text"));
+        message->has_prompt |= opencode_announces_command(token_get(part, "text"));
     } else {
         message->has_prompt = TRUE;
         add_streamed(message, PART_TEXT, part);
@@ -83,6 +85,8 @@ void message_v1_add_part(MessageV1 *message, const Token *part)
     if (message->lacks_role)
         step->role = is_one_of(type, STARTS_REPLY) ? ROLE_ASSISTANT : ROLE_USER;
     message->lacks_role = FALSE;
+    /* A model's step has a "step-start", even once its tools are stripped. */
+    message->may_be_command &= token_is(token_get(part, "tool"), "bash");
 
     if (token_is(type, "text")) {
         add_text(message, part);
@@ -108,6 +112,10 @@ void message_v1_end(MessageV1 *message)
     if (message->is_streaming)
         decode_unfinished(step, message->last_finished);
     step_add_text(step, PART_NOTICE, message->notice);
+    if (message->may_be_command && (step->parts || !step->is_open)) {
+        step->role = ROLE_NONE;
+        step->model = (Text){0};
+    }
 
     /* The client also speaks as the user: to ask for a compaction, and to go on after one. */
     for (const Part *part = step->parts; part; part = part->next)

@@ -59,6 +59,23 @@ static gboolean add_part_rows(Decoder *decoder, const Record *record)
     return any;
 }
 
+static Rows query_previous(Decoder *decoder, const Record *record)
+{
+    return rows_query(decoder->connection,
+                      "SELECT data FROM session_message WHERE session_id = ? AND seq < ?"
+                      " ORDER BY seq DESC LIMIT 1",
+                      "si", decoder->session->locator, record->span.offset);
+}
+
+static gboolean is_imported_command(Decoder *decoder, const Record *record, const Token *data)
+{
+    if (!opencode_lacks_outcome(data))
+        return FALSE;
+    g_auto(Rows) previous = query_previous(decoder, record);
+    return opencode_announces_command(
+        token_get(schema_parse_row(&previous, decoder->step->arena), "text"));
+}
+
 static void add_error(Step *step, const Token *data)
 {
     step_add_text(step, PART_NOTICE, opencode_error_text(step->arena, token_get(data, "error")));
@@ -68,7 +85,10 @@ static void decode_assistant(Decoder *decoder, const Record *record, const Token
 {
     Step *step = decoder->step;
     const Token *content = token_get(data, "content");
-    decode_usage(step, data);
+    if (is_imported_command(decoder, record, data))
+        step->role = ROLE_NONE;
+    else
+        decode_usage(step, data);
     if (!add_part_rows(decoder, record)) {
         if (token_type(content) != TOKEN_ARRAY && token_type(content) != TOKEN_NULL) {
             step_skip(step, "a message's content is not a list");
@@ -133,18 +153,9 @@ static void decode_shell(Decoder *decoder, const Record *record G_GNUC_UNUSED, c
 static void decode_synthetic(Decoder *decoder, const Record *record G_GNUC_UNUSED,
                              const Token *data)
 {
-    if (decode_injected(decoder->step, token_get(data, "text")))
+    step_add_string(decoder->step, PART_INJECTED, token_get(data, "text"));
+    if (opencode_announces_command(token_get(data, "text")))
         decoder->step->role = ROLE_USER;
-}
-
-static Text previous_error(Decoder *decoder, const Record *record)
-{
-    g_auto(Rows) rows = rows_query(decoder->connection,
-                                   "SELECT data FROM session_message WHERE session_id = ?"
-                                   " AND seq < ? ORDER BY seq DESC LIMIT 1",
-                                   "si", decoder->session->locator, record->span.offset);
-    Arena *arena = decoder->step->arena;
-    return opencode_error_text(arena, token_get(schema_parse_row(&rows, arena), "error"));
 }
 
 /* A run that went wrong in a model step has said so there already. */
@@ -156,7 +167,9 @@ static void decode_idle(Decoder *decoder, const Record *record, const Token *dat
     if (!token_is(outcome, "failed") && !token_is(outcome, "interrupted"))
         return;
     Text reason = opencode_error_text(step->arena, token_get(data, "error"));
-    Text given = previous_error(decoder, record);
+    g_auto(Rows) previous = query_previous(decoder, record);
+    Text given = opencode_error_text(step->arena,
+                                     token_get(schema_parse_row(&previous, step->arena), "error"));
     if (given.length && (!reason.length || text_is(reason, given.data)))
         return;
     if (!reason.length)

@@ -40,8 +40,8 @@ static const char *const PATH_FIELDS[] = {
     "absolute_path", "notebook_path", NULL,
 };
 static const char *const SUBJECT_FIELDS[] = {
-    "command", "cmd",         "pattern", "glob_pattern", "globPattern",
-    "query",   "search_term", "url",     "description",  NULL,
+    "command",     "cmd", "pattern",     "glob_pattern",     "globPattern", "query",
+    "search_term", "url", "description", "todos[0].content", NULL,
 };
 
 /* The lines of a patch that name its files. */

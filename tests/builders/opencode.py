@@ -222,7 +222,7 @@ class Database(OpenCode):
         with self.db:
             return self.db.execute(sql, parameters).fetchall()
 
-    def insert(self, table: str, verb: str = "INSERT", **row: Any) -> None:
+    def insert(self, table: str, verb: str = "INSERT", /, **row: Any) -> None:
         marks = ", ".join("?" * len(row))
         self.db.execute(f"{verb} INTO {table} ({', '.join(row)}) VALUES ({marks})", [*row.values()])
 

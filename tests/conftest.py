@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from builders.cursor_rows import CursorRows
 from builders.formats import BUILDERS
 from mounting import Mount
 
@@ -42,6 +43,14 @@ def builder(request, home):
     instance = BUILDERS[request.param](home)
     yield instance
     instance.close()
+
+
+@pytest.fixture
+def cursor(home):
+    """The Cursor editor's database, to write row by row."""
+    rows = CursorRows(home)
+    yield rows
+    rows.close()
 
 
 @pytest.fixture

@@ -316,7 +316,7 @@ class CursorChunksBuilder(CursorBuilder):
 
     def store_head(self, chat: Chat, composer: Json) -> None:
         super().store_head(chat, composer)
-        head = {**self.head(composer), "hasBlockingPendingActions": is_running(chat)}
+        head: Json = {**self.head(composer), "hasBlockingPendingActions": is_running(chat)}
         self.database.execute(
             "INSERT OR REPLACE INTO composerHeaders VALUES (?1, ?2, ?3, ?4, 0, ?5, ?4, ?4, ?6)",
             (

@@ -1,0 +1,8 @@
+/* Cursor keeps chats in several formats, each a source in a folder of its own. */
+#pragma once
+
+#include "convofs/sources/source.h"
+
+extern const Agent cursor_agent;
+
+extern const Source cursor_ide_source;

@@ -1,0 +1,18 @@
+core_sources += files(
+  'bubble.c',
+  'call.c',
+  'changes.c',
+  'chat.c',
+  'chats.c',
+  'composer.c',
+  'head.c',
+  'images.c',
+  'order.c',
+  'place.c',
+  'reader.c',
+  'record.c',
+  'source.c',
+  'state.c',
+  'workspace.c',
+  'workspaces.c',
+)

@@ -1,0 +1,47 @@
+#include "state.h"
+
+gboolean state_parse(Arena *arena, Text bytes, const Token **value, GError **error)
+{
+    *value = NULL;
+    if (!bytes.length || text_is(bytes, "null"))
+        return TRUE;
+    *value = token_parse(arena, bytes, error);
+    return *value != NULL;
+}
+
+static gboolean read_value(Connection *connection, const char *table, const char *sql,
+                           const char *key, Arena *arena, const Token **value, GError **error)
+{
+    *value = NULL;
+    if (!connection_has(connection, table, NULL))
+        return TRUE;
+    g_auto(Rows) rows = rows_query(connection, sql, "s", key);
+    Text bytes = rows_next(&rows) ? text_copy(arena, rows_bytes(&rows, 0)) : (Text){0};
+    return rows_finish(&rows, error) && state_parse(arena, bytes, value, error);
+}
+
+gboolean state_read(Connection *connection, const char *key, Arena *arena, const Token **value,
+                    GError **error)
+{
+    return read_value(connection, "cursorDiskKV", "SELECT value FROM cursorDiskKV WHERE key = ?",
+                      key, arena, value, error);
+}
+
+gboolean state_read_item(Connection *connection, const char *key, Arena *arena, const Token **value,
+                         GError **error)
+{
+    return read_value(connection, "ItemTable", "SELECT value FROM ItemTable WHERE key = ?", key,
+                      arena, value, error);
+}
+
+gboolean state_has_value(Connection *connection, gint64 rowid)
+{
+    /* SQL's length() would load a text to count its characters. */
+    sqlite3_blob *blob = NULL;
+    int result =
+        sqlite3_blob_open(connection->handle, "main", "cursorDiskKV", "value", rowid, 0, &blob);
+    int size = sqlite3_blob_bytes(blob);
+    sqlite3_blob_close(blob);
+    /* SQLITE_ERROR stands for NULL. Any other failure is for whoever reads the row to report. */
+    return result == SQLITE_OK ? size > 0 : result != SQLITE_ERROR;
+}

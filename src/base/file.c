@@ -135,6 +135,12 @@ gboolean file_is_remote(const char *path)
     return FALSE;
 }
 
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 const char *path_below(const char *path, const char *directory)
 {
     if (!path || !directory || !*directory || !g_str_has_prefix(path, directory))

@@ -221,6 +221,13 @@ Text token_text(Arena *arena, const Token *value)
     return token_type(value) == TOKEN_STRING ? text_unescape(arena, inside(value)) : TEXT("");
 }
 
+Text token_text_start(Arena *arena, const Token *value, gsize max_bytes)
+{
+    if (token_type(value) != TOKEN_STRING)
+        return TEXT("");
+    return text_unescape(arena, (Text){value->start, MIN(value->length, max_bytes)});
+}
+
 char *token_dup(Arena *arena, const Token *value)
 {
     return text_dup(token_text(arena, value));

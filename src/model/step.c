@@ -3,6 +3,7 @@
 /* Deeper values are rare enough to show as the JSON that they are. */
 #define MAX_FIELD_DEPTH 16
 #define MAX_FIELD_NAME_BYTES 200
+#define URI_HEADER_BYTES 256
 
 const char *role_word(Role role)
 {
@@ -66,18 +67,11 @@ void step_skip(Step *step, const char *format, ...)
     step_add_text(step, PART_SKIPPED, text_clean(step->arena, text_of(reason)));
 }
 
-/* The start of a JSON string, decoded: enough to hold the header of a URI. */
-static Text string_start(Arena *arena, const Token *string)
-{
-    Text raw = token_raw(string);
-    return text_unescape(arena, (Text){raw.data + 1, MIN(raw.length - 2, 256)});
-}
-
 static gboolean parse_data_uri(Arena *arena, const Token *string, Text *mime)
 {
     return text_has_prefix(token_raw(string), "\"data:") &&
-           text_split(text_skip(string_start(arena, string), strlen("data:")), ";base64,", mime,
-                      NULL) &&
+           text_split(text_skip(token_text_start(arena, string, URI_HEADER_BYTES), strlen("data:")),
+                      ";base64,", mime, NULL) &&
            !text_split(*mime, " ", NULL, NULL);
 }
 
@@ -100,7 +94,8 @@ gboolean attachment_set_base64(Attachment *attachment, Step *step, const Token *
         return FALSE;
     Text mime = {0};
     gboolean is_uri = parse_data_uri(step->arena, string, &mime);
-    if (!is_uri && text_split(string_start(step->arena, string), ":", NULL, NULL))
+    if (!is_uri &&
+        text_split(token_text_start(step->arena, string, URI_HEADER_BYTES), ":", NULL, NULL))
         return FALSE;
     if (is_uri && !attachment->mime.length)
         attachment->mime = mime;

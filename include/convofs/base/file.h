@@ -43,5 +43,8 @@ gint64 file_modified(const struct stat *status);
 /* Whether `path` is on a network, 9p or FUSE filesystem, where locks and inotify are unsound. */
 gboolean file_is_remote(const char *path);
 
+/* The last component of `path`, in place. */
+const char *path_name(const char *path);
+
 /* What follows `directory` in `path`: "" for the directory itself, NULL for a path outside it. */
 const char *path_below(const char *path, const char *directory);

@@ -57,7 +57,10 @@ gint64 token_time(const Token *value);
 /* A string as clean text with a NUL after it; the empty text for any other type. */
 Text token_text(Arena *arena, const Token *value);
 
-/* The same for g_free(); NULL where it would be empty. */
+/* The same for the first `max_bytes` as stored: for a look at how a long string begins. */
+Text token_text_start(Arena *arena, const Token *value, gsize max_bytes);
+
+/* The whole string for g_free(); NULL where it would be empty. */
 char *token_dup(Arena *arena, const Token *value);
 
 /* The value's bytes as stored, a string's quotes included. Edits splice at these. */

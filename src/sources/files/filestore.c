@@ -3,6 +3,26 @@
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 
+gboolean directory_has(const char *directory, PathTest test)
+{
+    g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        if (test(path))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+void file_store_find(const char *directory, const char *usual_name, PathTest test, GPtrArray *paths)
+{
+    g_autofree char *usual = g_build_filename(directory, usual_name, NULL);
+    if (directory_has(usual, test))
+        g_ptr_array_add(paths, g_steal_pointer(&usual));
+    else if (directory_has(directory, test))
+        g_ptr_array_add(paths, g_strdup(directory));
+}
+
 Store *file_store_new(const char *path, const FileFormat *format, gsize size)
 {
     FileStore *store = g_malloc0(size);

@@ -27,6 +27,14 @@ struct FileStore {
     FileSet *files;
 };
 
+/* Whether `test` accepts the path of any entry of `directory`. */
+typedef gboolean (*PathTest)(const char *path);
+gboolean directory_has(const char *directory, PathTest test);
+
+/* For find(): adds DIRECTORY/`usual_name`, or else `directory`, if it has an entry that passes. */
+void file_store_find(const char *directory, const char *usual_name, PathTest test,
+                     GPtrArray *paths);
+
 /* `size` is that of the source's own struct, which starts with a FileStore. It comes zeroed. */
 Store *file_store_new(const char *path, const FileFormat *format, gsize size);
 void file_store_free(Store *store);

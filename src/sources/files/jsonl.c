@@ -15,6 +15,15 @@ typedef struct {
     const Line *line;
 } Scanner;
 
+Span jsonl_span_of(const JsonlEntry *entry, const Token *object)
+{
+    /* Measured from the end, because a byte order mark may come before the root. */
+    Text root = token_raw(entry->root);
+    Text part = token_raw(object);
+    gint64 from_end = root.data + root.length - part.data;
+    return (Span){entry->span.offset + entry->span.length - from_end, (gint64)part.length};
+}
+
 static guint64 fingerprint(Fd fd, const struct stat *status, gint64 end)
 {
     char bytes[FINGERPRINT_BYTES];

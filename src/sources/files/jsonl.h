@@ -15,6 +15,9 @@ typedef struct {
     Arena *arena; /* reset after each entry */
 } JsonlEntry;
 
+/* Where an object inside the entry lies in the file, so that jsonl_read() can read it alone. */
+Span jsonl_span_of(const JsonlEntry *entry, const Token *object);
+
 /* Returns FALSE to stop. */
 typedef gboolean (*JsonlVisitor)(const JsonlEntry *entry, gpointer data);
 

@@ -1,4 +1,6 @@
 core_sources += files(
   'filestore.c',
+  'idmap.c',
   'jsonl.c',
+  'sidefile.c',
 )

@@ -1,10 +1,11 @@
 """Every builder, by the name of its format. Tests that hold for all sources run over these."""
 
-from builders import cursor_ide
+from builders import claude, cursor_ide, gemini
 from builders.history import Builder
 from builders.opencode import OpenCode1, OpenCode2, OpenCodeTree
 
 BUILDERS: dict[str, type[Builder]] = {
+    "claude": claude.ClaudeBuilder,
     "opencode-1": OpenCode1,
     "opencode-2": OpenCode2,
     "opencode-tree": OpenCodeTree,
@@ -12,4 +13,5 @@ BUILDERS: dict[str, type[Builder]] = {
     "cursor-chunks": cursor_ide.CursorChunksBuilder,
     "cursor-inline": cursor_ide.CursorInlineBuilder,
     "cursor-tabs": cursor_ide.CursorTabsBuilder,
+    "gemini": gemini.GeminiBuilder,
 }

@@ -1,0 +1,71 @@
+"""contrib/try, as a newcomer runs it."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from builders.formats import BUILDERS
+from builders.history import Chat, Say, Turn
+from mounting import BUILD, PROJECT, scratch_environment
+
+
+@pytest.fixture
+def shell(home, tmp_path):
+    """Runs a script in the scratch home and returns its output. Unmounts what it left mounted."""
+    environment = scratch_environment(
+        home, CONVOFS_BUILD=str(BUILD), TMPDIR=str(tmp_path), TRY=str(PROJECT / "contrib/try")
+    )
+
+    def run(script):
+        result = subprocess.run(
+            ["bash", "-ec", script], cwd=home, env=environment, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    yield run
+    for path in filter(Path.is_mount, home.iterdir()):
+        subprocess.run(["fusermount3", "-u", "-z", path], check=True)
+
+
+def suggested_commands(output):
+    return "\n".join(line for line in output.partition("Try:")[2].splitlines() if line[:1] == " ")
+
+
+def test_with_no_history_a_demo_is_mounted_and_the_suggestions_work(shell, home):
+    output = shell('"$TRY"')
+    chats = home / "chats"
+    assert "this is a demo" in output
+
+    sessions = [json.loads(line) for line in (chats / "sessions.jsonl").read_text().splitlines()]
+    assert sorted(session["agent"] for session in sessions) == ["cursor"] * 2 + ["opencode"] * 4
+    assert shell("ls chats/workspaces").split() == ["invoices", "shop-api", "storefront"]
+    assert "31円" in (chats / "by-id/ses_tax/transcript.md").read_text()
+    hooks = chats / "by-id/ses_hooks"
+    assert (hooks / "attachments/0001-errors.png").read_bytes().startswith(b"\x89PNG")
+    assert len(list(hooks.glob("subsessions/*"))) == 1
+    assert len(list(hooks.glob("messages/*-compaction.md"))) == 1
+    shell("grep -r . chats/workspaces")
+    assert json.loads((chats / "status.json").read_text())["problems"] == []
+
+    shown = shell(suggested_commands(output))
+    assert "the browser says connection refused" in shown
+    assert "read ECONNRESET" in shown
+    assert not chats.is_mount()
+    assert list(home.iterdir()) == [chats]
+
+
+def test_your_own_history_is_mounted_once_where_you_ask(shell, home):
+    builder = next(iter(BUILDERS.values()))(home)
+    session = builder.add(Chat("Mine", [Turn("Hello?", [Say("Hello.")])]))
+    builder.close()
+
+    assert "this is a demo" not in shell('"$TRY" "my \\$chats"')
+    assert shell("ls 'my $chats/by-id'").split() == [session]
+
+    output = shell('"$TRY" "my \\$chats"')
+    assert "already" in output
+    shell(suggested_commands(output).splitlines()[-1])
+    assert not (home / "my $chats").is_mount()

@@ -309,5 +309,5 @@ def test_no_token_or_key_is_shown(cursor, mount):
     mounted = mount()
     everything = mounted.run("grep -rh '' workspaces status; cat sessions.jsonl").stdout
     everything += json.dumps(mounted.messages("c"))
-    assert MODEL in everything
+    assert MODEL in transcript(mounted) and "hm" in everything
     assert ACCESS_TOKEN not in everything and ENCRYPTION_KEY not in everything

@@ -127,6 +127,11 @@ def test_drafts_are_sessions_but_the_placeholder_and_leftovers_are_not(cursor, m
     assert mounted.status()["problems"] == []
 
 
+def test_an_id_with_a_colon_is_one_session(cursor, mount):
+    cursor.put_chat("task:1", prompt("q"))
+    assert listed(mount(), "title") == {"task:1": "q"}
+
+
 def test_names_times_and_states_come_from_whatever_has_them(cursor, mount):
     cursor.put_chat("nameless", prompt("Why is\nit slow?", 7), reply("a", 9), createdAt=None)
     cursor.put_chat("archived", prompt("q"))

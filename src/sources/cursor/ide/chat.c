@@ -120,6 +120,15 @@ static gboolean read_ends(Chat *chat, Composer *composer, GError **error)
     return TRUE;
 }
 
+/* The bubbles of a chat called "a:b" look like those of a chat "a" that has lost its own row. */
+static gboolean is_start_of_other_id(const Chat *chat, Connection *connection)
+{
+    g_autofree char *prefix = g_strconcat(COMPOSER_PREFIX, chat->id, ":", NULL);
+    g_auto(Rows) rows =
+        rows_query(connection, "SELECT 1 FROM cursorDiskKV WHERE " KEY_HAS_PREFIX, "s", prefix);
+    return rows_next(&rows);
+}
+
 static gboolean read_rows(Chat *chat, Connection *connection, const ChatLists *lists,
                           GError **error)
 {
@@ -141,7 +150,7 @@ static gboolean read_rows(Chat *chat, Connection *connection, const ChatLists *l
         return TRUE;
     if (!read_ends(chat, composer, error))
         return FALSE;
-    chat->exists = composer->document || chat->ends;
+    chat->exists = composer->document || (chat->ends && !is_start_of_other_id(chat, connection));
     return TRUE;
 }
 

@@ -63,12 +63,14 @@ const char *tab_id(Arena *arena, const Token *tab, guint index)
 
 Composer *composer_open_tab(const char *database, const char *id, GError **error)
 {
-    g_autoptr(Composer) composer = composer_new(NULL, id);
     g_autoptr(Database) workspace = database_new(database);
     g_autoptr(Snapshot) snapshot = database_snapshot(workspace, error);
+    Composer *composer = composer_new(NULL, id);
     const Token *panel = NULL;
-    if (!snapshot || !state_read_item(snapshot, TABS_KEY, composer->arena, &panel, error))
+    if (!snapshot || !state_read_item(snapshot, TABS_KEY, composer->arena, &panel, error)) {
+        composer_free(composer);
         return NULL;
+    }
     guint index = 0;
     TOKEN_FOREACH (tab, token_get(panel, "tabs")) {
         if (g_str_equal(tab_id(composer->arena, tab, index++), id))
@@ -76,7 +78,7 @@ Composer *composer_open_tab(const char *database, const char *id, GError **error
     }
     add_embedded(composer, "bubbles");
     composer->ordered = composer->embedded->len;
-    return g_steal_pointer(&composer);
+    return composer;
 }
 
 const Token *composer_call(const Composer *composer, const Token *bubble)

@@ -43,6 +43,7 @@ typedef struct {
     GHashTable *stored; /* bubble id -> Item */
     GPtrArray *listed;  /* of Item, in order */
     GPtrArray *strays;  /* of Item */
+    const Item *prompt; /* the latest listed */
     gboolean is_whole;
     gboolean is_running;
 } Order;
@@ -69,7 +70,7 @@ static Item *embedded_item(Order *order, guint index)
     Text body = token_raw(bubble);
     Text call = token_raw(composer_call(order->composer, bubble));
     guint64 stamp = hash_bytes(hash_bytes(0, body.data, body.length), call.data, call.length);
-    return item_new(order, (Record){.kind = RECORD_EMBEDDED, .span = {index}, .stamp = stamp},
+    return item_new(order, (Record){.kind = RECORD_EMBEDDED, .span.offset = index, .stamp = stamp},
                     index);
 }
 
@@ -128,10 +129,10 @@ static void list_item(Order *order, const Token *header, Item *item)
     }
     item->role = bubble_role(header);
     item->record.span.length = item->role;
-    const Item *before = order->listed->len ? order->listed->pdata[order->listed->len - 1] : NULL;
-    if (before && before->role == ROLE_USER && item->role == ROLE_ASSISTANT &&
-        before->record.kind == item->record.kind)
-        item->record.partner = (Span){before->age, 1};
+    if (item->role == ROLE_USER)
+        order->prompt = item;
+    else if (order->prompt && order->prompt->record.kind == item->record.kind)
+        item->record.partner = (Span){order->prompt->age, 1};
     g_ptr_array_add(order->listed, item);
 }
 

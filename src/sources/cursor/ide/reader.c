@@ -8,6 +8,8 @@ typedef struct {
     Reader reader;
     Snapshot *snapshot; /* NULL for a tab */
     Composer *composer; /* opened on demand: decoding a row has no use for it */
+    gint64 prompt;      /* the latest that was looked up, and its model */
+    char *model;
 } IdeReader;
 
 Reader *ide_reader_open(const Session *session, GError **error)
@@ -26,6 +28,7 @@ void ide_reader_close(Reader *base)
     IdeReader *reader = (IdeReader *)base;
     g_clear_pointer(&reader->composer, composer_free);
     g_clear_pointer(&reader->snapshot, snapshot_end);
+    g_free(reader->model);
     g_free(reader);
 }
 
@@ -50,13 +53,22 @@ gboolean ide_outline(Reader *base, Outline *outline, GError **error)
 /* A reply does not name its model, but its prompt does. */
 static gboolean take_model(IdeReader *reader, const Record *record, Step *step, GError **error)
 {
-    GError *failure = NULL;
-    const Token *prompt =
-        record_prompt(reader->snapshot, reader->composer, record, step->arena, &failure);
-    step->model = bubble_model(step->arena, prompt);
-    if (failure)
-        g_propagate_error(error, failure);
-    return !failure;
+    if (!record->partner.length)
+        return TRUE;
+    if (!reader->model || reader->prompt != record->partner.offset) {
+        GError *failure = NULL;
+        const Token *prompt =
+            record_prompt(reader->snapshot, reader->composer, record, step->arena, &failure);
+        if (failure) {
+            g_propagate_error(error, failure);
+            return FALSE;
+        }
+        g_free(reader->model);
+        reader->model = g_strdup(bubble_model(step->arena, prompt).data);
+        reader->prompt = record->partner.offset;
+    }
+    step->model = text_copy(step->arena, text_of(reader->model));
+    return TRUE;
 }
 
 static gboolean decode_bubble(IdeReader *reader, const Record *record, Step *step, GError **error)

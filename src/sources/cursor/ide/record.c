@@ -36,8 +36,6 @@ static const Token *row_at(Connection *connection, gint64 rowid, Arena *arena, G
 const Token *record_prompt(Connection *connection, const Composer *composer, const Record *record,
                            Arena *arena, GError **error)
 {
-    if (!record->partner.length || record_kind(record) == RECORD_GAP)
-        return NULL;
     if (record_kind(record) == RECORD_ROW)
         return row_at(connection, record->partner.offset, arena, error);
     return embedded_at(composer, record->partner.offset, error);

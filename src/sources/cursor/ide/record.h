@@ -1,6 +1,7 @@
 /*
- * A bubble as a record of an outline. `span.length` is the Role that its header gives. The first of
- * a reply has a `partner` of length 1, whose offset is the rowid or the index of the prompt.
+ * A bubble as a record of an outline. `span.length` is the Role that its header gives. One that is
+ * part of a reply has a `partner` of length 1, whose offset is the rowid or the index of the
+ * prompt.
  */
 #pragma once
 
@@ -27,6 +28,7 @@ static inline RecordKind record_kind(const Record *record)
 gboolean record_bubble(Connection *connection, const Composer *composer, const Record *record,
                        Arena *arena, const Token **bubble, GError **error);
 
-/* The prompt that the record starts to answer, or NULL. The only error is ESTALE. */
+/* The prompt of a stored bubble that has a partner; NULL if it is damaged. The only error is
+ * ESTALE. */
 const Token *record_prompt(Connection *connection, const Composer *composer, const Record *record,
                            Arena *arena, GError **error);

@@ -16,7 +16,7 @@ static void ide_locate(const Home *home, GPtrArray *directories)
 /* `directory` may be Cursor's own, User inside that, or the one that holds a database. */
 static void ide_find(const char *directory, GPtrArray *paths)
 {
-    static const char *const BELOW[] = {GLOBAL_STORAGE, "User/" GLOBAL_STORAGE, ""};
+    static const char *const BELOW[] = {GLOBAL_STORAGE, ("User/" GLOBAL_STORAGE), ""};
     for (gsize i = 0; i < G_N_ELEMENTS(BELOW); i++) {
         g_autofree char *path = g_build_filename(directory, BELOW[i], STATE_FILE, NULL);
         if (g_file_test(path, G_FILE_TEST_IS_REGULAR))

@@ -1,6 +1,7 @@
 """Every builder, by the name of its format. Tests that hold for all sources run over these."""
 
 from builders import claude, cursor_ide, gemini
+from builders.codex import Codex, CodexLegacy
 from builders.history import Builder
 from builders.opencode import OpenCode1, OpenCode2, OpenCodeTree
 
@@ -14,4 +15,6 @@ BUILDERS: dict[str, type[Builder]] = {
     "cursor-inline": cursor_ide.CursorInlineBuilder,
     "cursor-tabs": cursor_ide.CursorTabsBuilder,
     "gemini": gemini.GeminiBuilder,
+    "codex": Codex,
+    "codex-legacy": CodexLegacy,
 }

@@ -27,6 +27,7 @@ libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('jansson', include_type: 'system'),
   dependency('libxxhash', include_type: 'system'),
+  dependency('libzstd', include_type: 'system'),
   dependency('sqlite3', version: '>= 3.38', include_type: 'system'),
   dependency('threads'),
 ]

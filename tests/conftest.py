@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,13 @@ def builder(request, home):
     instance = BUILDERS[request.param](home)
     yield instance
     instance.close()
+
+
+@pytest.fixture(params=["codex", "codex-legacy"])
+def codex(request, home):
+    """A builder of each of Codex's dialects in turn."""
+    with closing(BUILDERS[request.param](home)) as instance:
+        yield instance
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ core_sources += files(
   'stepper.c',
 )
 
+subdir('codex')
 subdir('files')
 subdir('opencode')
 subdir('cursor')

@@ -1,7 +1,8 @@
 #include "convofs/sources/source.h"
 
 /* Each agent's folder under src/sources defines one of these. */
-#define EACH_AGENT(X) X(opencode_agent) X(cursor_agent) /* in the order of `status` */
+#define EACH_AGENT(X) \
+    X(opencode_agent) X(cursor_agent) X(codex_agent) /* in the order of `status` */
 
 #define DECLARE(agent) extern const Agent agent;
 #define POINT_TO(agent) &(agent),

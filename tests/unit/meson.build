@@ -1,4 +1,5 @@
 unit_tests = [
+  'codex',
   'text',
   'token',
 ]

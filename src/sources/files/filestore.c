@@ -59,22 +59,31 @@ static void list_file(FileStore *store, const FileEntry *file, Inventory *invent
     }
 }
 
+gboolean file_store_refresh(FileSet *files, Inventory *inventory)
+{
+    if (!fileset_update(files)) {
+        inventory_keep_rest(inventory);
+        return FALSE;
+    }
+    GHashTableIter iterator;
+    gpointer directory = NULL;
+    gpointer why = NULL;
+    g_hash_table_iter_init(&iterator, fileset_problems(files));
+    while (g_hash_table_iter_next(&iterator, &directory, &why))
+        inventory_add_problem(inventory, "%s: %s", (const char *)directory, (const char *)why);
+    return TRUE;
+}
+
 gboolean file_store_list(Store *base, Inventory *inventory, GError **error G_GNUC_UNUSED)
 {
     FileStore *store = (FileStore *)base;
-    if (!fileset_update(store->files)) {
-        inventory_keep_rest(inventory);
+    if (!file_store_refresh(store->files, inventory))
         return TRUE;
-    }
     GHashTableIter iterator;
-    gpointer key = NULL;
-    gpointer value = NULL;
+    gpointer file = NULL;
     g_hash_table_iter_init(&iterator, fileset_entries(store->files));
-    while (g_hash_table_iter_next(&iterator, NULL, &value))
-        list_file(store, value, inventory);
-    g_hash_table_iter_init(&iterator, fileset_problems(store->files));
-    while (g_hash_table_iter_next(&iterator, &key, &value))
-        inventory_add_problem(inventory, "%s: %s", (const char *)key, (const char *)value);
+    while (g_hash_table_iter_next(&iterator, NULL, &file))
+        list_file(store, file, inventory);
     return TRUE;
 }
 

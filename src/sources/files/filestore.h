@@ -40,6 +40,9 @@ Store *file_store_new(const char *path, const FileFormat *format, gsize size);
 void file_store_free(Store *store);
 gboolean file_store_list(Store *base, Inventory *inventory, GError **error);
 
+/* How a list() of files starts. FALSE where none has changed, and all sessions have been kept. */
+gboolean file_store_refresh(FileSet *files, Inventory *inventory);
+
 typedef struct {
     Reader reader;
     Fd fd;

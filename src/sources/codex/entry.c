@@ -1,0 +1,112 @@
+#include "entry.h"
+
+typedef struct {
+    const char *name;
+    EntryKind kind;
+} Type;
+
+static const Type LINES[] = {
+    {"token_usage_record", ENTRY_USAGE},
+    {"turn_context", ENTRY_TURN_CONTEXT},
+    {"session_meta", ENTRY_HEADER},
+    {"compacted", ENTRY_COMPACTED},
+    {0},
+};
+
+static const Type RESPONSE_ITEMS[] = {
+    {"function_call", ENTRY_CALL},
+    {"function_call_output", ENTRY_OUTPUT},
+    {"reasoning", ENTRY_REASONING},
+    {"custom_tool_call", ENTRY_CALL},
+    {"custom_tool_call_output", ENTRY_OUTPUT},
+    {"local_shell_call", ENTRY_CALL},
+    {"tool_search_call", ENTRY_CALL},
+    {"tool_search_output", ENTRY_OUTPUT},
+    {"web_search_call", ENTRY_HOSTED_CALL},
+    {"image_generation_call", ENTRY_HOSTED_CALL},
+    {"agent_message", ENTRY_MAIL},
+    {0},
+};
+
+static const Type ROLES[] = {
+    {"user", ENTRY_USER_ITEM},
+    {"developer", ENTRY_INJECTED},
+    {"system", ENTRY_INJECTED},
+    {0},
+};
+
+static const Type EVENTS[] = {
+    {"token_count", ENTRY_TOKEN_COUNT},     {"task_started", ENTRY_TURN_START},
+    {"task_complete", ENTRY_TURN_END},      {"turn_aborted", ENTRY_TURN_END},
+    {"user_message", ENTRY_PROMPT},         {"agent_message", ENTRY_REPLY},
+    {"thread_rolled_back", ENTRY_ROLLBACK}, {0},
+};
+
+static const Type COMPLETED_ITEMS[] = {
+    {"UserMessage", ENTRY_PROMPT},
+    {"AgentMessage", ENTRY_REPLY},
+    {"Plan", ENTRY_REPLY},
+    {"SubAgentActivity", ENTRY_CHILD_STARTED},
+    {0},
+};
+
+static EntryKind look_up(const Type *types, const Token *name)
+{
+    if (token_type(name) != TOKEN_STRING)
+        return ENTRY_DAMAGED;
+    while (types->name && !token_is(name, types->name))
+        types++;
+    return types->kind;
+}
+
+static EntryKind response_item_kind(const Token *payload, Arena *arena)
+{
+    const Token *type = token_get(payload, "type");
+    if (token_is(type, "message"))
+        return look_up(ROLES, token_get(payload, "role"));
+    EntryKind kind = look_up(RESPONSE_ITEMS, type);
+    if (kind != ENTRY_MAIL)
+        return kind;
+    Text envelope =
+        token_text(arena, token_get(token_first(token_get(payload, "content")), "text"));
+    return text_has_prefix(envelope, "Message Type: NEW_TASK\n") ? ENTRY_TASK : ENTRY_MAIL;
+}
+
+static EntryKind event_kind(const Token *payload)
+{
+    const Token *type = token_get(payload, "type");
+    if (token_is(type, "item_completed"))
+        return look_up(COMPLETED_ITEMS, token_get(payload, "item.type"));
+    EntryKind kind = look_up(EVENTS, type);
+    /* Early releases announce injected text as a prompt too, but label it. */
+    const Token *label = kind == ENTRY_PROMPT ? token_get(payload, "kind") : NULL;
+    return token_is(label, "environment_context") || token_is(label, "user_instructions")
+               ? ENTRY_OTHER
+               : kind;
+}
+
+EntryKind entry_kind(const Token *root, Arena *arena)
+{
+    const Token *type = token_get(root, "type");
+    const Token *payload = token_get(root, "payload");
+    if (token_is(type, "event_msg"))
+        return event_kind(payload);
+    if (token_is(type, "response_item"))
+        return response_item_kind(payload, arena);
+    EntryKind kind = look_up(LINES, type);
+    return kind == ENTRY_OTHER || token_type(payload) == TOKEN_OBJECT ? kind : ENTRY_DAMAGED;
+}
+
+gboolean entry_is_model_output(EntryKind kind)
+{
+    return kind == ENTRY_REPLY || kind == ENTRY_REASONING || kind == ENTRY_CALL ||
+           kind == ENTRY_HOSTED_CALL;
+}
+
+Text entry_stop_reason(const Token *payload, Arena *arena)
+{
+    if (!token_is(token_get(payload, "type"), "turn_aborted"))
+        return token_text(arena, token_get(payload, "error.message"));
+    Text reason = token_text(arena, token_get(payload, "reason"));
+    return reason.length ? reason : TEXT("aborted");
+}

@@ -1,0 +1,11 @@
+core_sources += files(
+  'call.c',
+  'codex.c',
+  'decode.c',
+  'entry.c',
+  'history.c',
+  'input.c',
+  'rollout.c',
+  'scan.c',
+  'threads.c',
+)

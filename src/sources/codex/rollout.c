@@ -52,6 +52,12 @@ gboolean rollout_is_name(const char *name)
            (g_str_has_suffix(name, ".jsonl") || g_str_has_suffix(name, ".jsonl.zst"));
 }
 
+static gint64 position_of(const Token *base, const char *name)
+{
+    gint64 position = token_integer(token_get(base, name), -1);
+    return position < 0 ? G_MAXINT64 : position;
+}
+
 static void read_header(Rollout *rollout, const Token *header, Arena *arena)
 {
     const Token *parent = token_get(header, "source.subagent.thread_spawn.parent_thread_id");
@@ -60,8 +66,8 @@ static void read_header(Rollout *rollout, const Token *header, Arena *arena)
     rollout->parent_id = token_dup(arena, parent ? parent : token_get(header, "parent_thread_id"));
     rollout->forked_from = token_dup(arena, token_get(header, "forked_from_id"));
     rollout->base_id = token_dup(arena, token_get(base, "thread_id"));
-    rollout->base_cut = (Cut){token_integer(token_get(base, "end_ordinal_exclusive"), G_MAXINT64),
-                              token_integer(token_get(base, "end_byte_offset"), G_MAXINT64)};
+    rollout->base_cut =
+        (Cut){position_of(base, "end_ordinal_exclusive"), position_of(base, "end_byte_offset")};
     rollout->first_own_ordinal =
         token_integer(token_get(header, "subagent_history_start_ordinal"), 0);
     rollout->created = token_time(token_get(header, "timestamp"));

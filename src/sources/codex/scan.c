@@ -72,18 +72,19 @@ gboolean scan_can_resume(const Scan *scan, const Segment *segment, const Input *
 
 /*
  * Ordinals can repeat, and offsets shift when a file is reformatted. So the offset counts where
- * the line that ends there has the right ordinal, and otherwise the ordinal does.
+ * a line next to it has the right ordinal, and otherwise the ordinal does.
  */
 static void look_for_cut(Boundary *boundary, Span span, gint64 ordinal)
 {
     const Cut *cut = &boundary->cut;
     if (boundary->settled)
         return;
-    gboolean agrees = span.offset + span.length + 1 == cut->offset && ordinal < cut->ordinal;
-    gboolean is_past = ordinal < 0 ? cut->offset == 0 : ordinal >= cut->ordinal;
-    if (agrees && ordinal + 1 == cut->ordinal)
+    gboolean is_last_in =
+        span.offset + span.length + 1 == cut->offset && ordinal == cut->ordinal - 1;
+    gboolean is_first_out = span.offset == cut->offset && ordinal == cut->ordinal;
+    if (is_last_in || is_first_out)
         *boundary = (Boundary){.cut = *cut, .offset = cut->offset, .settled = TRUE};
-    else if (is_past)
+    else if (ordinal >= cut->ordinal || !cut->offset)
         boundary->offset = MIN(boundary->offset, span.offset);
     boundary->settled |= boundary->offset != NOT_FOUND && span.offset >= cut->offset;
 }

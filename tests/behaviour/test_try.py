@@ -58,7 +58,7 @@ def test_with_no_history_a_demo_is_mounted_and_the_suggestions_work(shell, home)
 
 
 def test_your_own_history_is_mounted_once_where_you_ask(shell, home):
-    builder = next(iter(BUILDERS.values()))(home)
+    builder = BUILDERS["opencode-2"](home)
     session = builder.add(Chat("Mine", [Turn("Hello?", [Say("Hello.")])]))
     builder.close()
 

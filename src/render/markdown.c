@@ -3,6 +3,7 @@
 #include "convofs/base/timestamp.h"
 
 #define SHORTEST_FENCE 3
+#define CODE_INDENT 4
 #define MAX_LABEL_BYTES 120
 
 void markdown_message_title(GString *out, const Turn *turn, Text model)
@@ -40,29 +41,61 @@ static gsize run_length(Text text, char byte)
     return length;
 }
 
-/* The fence of a code block that `text` opens and never closes, with its indentation. */
-static Text open_fence(Text text)
+/* The length of the "- " or "12. " that `text` starts with, or 0. */
+static gsize list_marker_length(Text text)
 {
-    Text open = {0};
-    gsize open_length = 0;
-    if (!text_split(text, "```", NULL, NULL) && !text_split(text, "~~~", NULL, NULL))
-        return open;
-    for (Text line; text_next_line(&text, &line);) {
-        gsize indent = run_length(line, ' ');
-        Text marks = text_skip(line, indent);
-        gsize length = MAX(run_length(marks, '`'), run_length(marks, '~'));
-        if (length < SHORTEST_FENCE)
-            continue;
-        Text info = text_trim(text_skip(marks, length));
-        if (!open.length && !text_split(info, "`", NULL, NULL)) {
-            open = (Text){line.data, indent + length};
-            open_length = length;
-        } else if (open.length && !info.length && length >= open_length &&
-                   marks.data[0] == open.data[open.length - 1]) {
-            open.length = 0;
-        }
+    gsize digits = 0;
+    while (digits < text.length && g_ascii_isdigit(text.data[digits]))
+        digits++;
+    Text rest = text_skip(text, digits);
+    gboolean is_marker =
+        rest.length >= 2 && rest.data[1] == ' ' && strchr(digits ? ".)" : "-*+", rest.data[0]);
+    return is_marker ? digits + 2 : 0;
+}
+
+/* As much of CommonMark as it takes to tell which lines are fences. */
+typedef struct {
+    gsize margin; /* the column at which the list item's content starts */
+    Text fence;   /* empty outside a code block */
+} Nesting;
+
+static void follow_line(Nesting *nesting, Text line)
+{
+    gsize indent = run_length(line, ' ');
+    if (indent == line.length || line.data[indent] == '\t')
+        return;
+    if (indent < nesting->margin)
+        *nesting = (Nesting){.margin = indent};
+    if (indent - nesting->margin >= CODE_INDENT)
+        return;
+    for (gsize marker;
+         !nesting->fence.length && (marker = list_marker_length(text_skip(line, indent)));) {
+        indent += marker;
+        nesting->margin = indent += run_length(text_skip(line, indent), ' ');
     }
-    return open;
+    Text rest = text_skip(line, indent);
+    Text marks = {rest.data, MAX(run_length(rest, '`'), run_length(rest, '~'))};
+    if (marks.length < SHORTEST_FENCE)
+        return;
+    Text info = text_trim(text_skip(rest, marks.length));
+    if (!nesting->fence.length) {
+        if (marks.data[0] == '~' || !text_split(info, "`", NULL, NULL))
+            nesting->fence = marks;
+    } else if (!info.length && marks.length >= nesting->fence.length &&
+               marks.data[0] == nesting->fence.data[0]) {
+        nesting->fence.length = 0;
+    }
+}
+
+static void close_open_fence(GString *out, Text text)
+{
+    if (!text_split(text, "```", NULL, NULL) && !text_split(text, "~~~", NULL, NULL))
+        return;
+    Nesting nesting = {0};
+    for (Text line; text_next_line(&text, &line);)
+        follow_line(&nesting, line);
+    if (nesting.fence.length)
+        g_string_append_printf(out, "%*s%.*s\n", (int)nesting.margin, "", TEXT_ARGS(nesting.fence));
 }
 
 void markdown_prose(const Markdown *markdown, Text text, gboolean is_conversation)
@@ -72,8 +105,7 @@ void markdown_prose(const Markdown *markdown, Text text, gboolean is_conversatio
         text.length--;
     markdown_history(markdown, text, is_conversation);
     g_string_append_c(markdown->out, '\n');
-    text_append(markdown->out, open_fence(text));
-    end_line(markdown->out);
+    close_open_fence(markdown->out, text);
 }
 
 void markdown_fields(const Markdown *markdown, const Fields *fields)

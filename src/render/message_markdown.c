@@ -16,8 +16,9 @@ static void add_fields(const Markdown *markdown, const char *label, const Fields
         return;
     gsize fence = 0;
     for (const Field *field = fields->first; field; field = field->next) {
-        gsize needed = markdown_fence_length(field->value);
-        fence = MAX(fence, needed);
+        gsize for_name = markdown_fence_length(field->name);
+        gsize for_value = markdown_fence_length(field->value);
+        fence = MAX(fence, MAX(for_name, for_value));
     }
     markdown_fence(g_string_append(markdown->out, label), fence);
     markdown_fields(markdown, fields);

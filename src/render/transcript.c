@@ -178,9 +178,10 @@ static void add_tool_part(Renderer *renderer, const Part *part)
     guint64 line = renderer->at.transcript_lines;
     if (is_shown) {
         guint64 heading_line = ensure_heading(renderer);
-        if (renderer->at.turn.role != ROLE_ASSISTANT)
-            timeline_add_message(renderer, text_of_buffer(summary), heading_line);
         line = add_shown_part(renderer, part, text_of_buffer(summary));
+        if (renderer->at.turn.role != ROLE_ASSISTANT)
+            timeline_add_message(renderer, text_of_buffer(summary),
+                                 heading_line ? heading_line : line);
     }
     timeline_add_tool(renderer, text_of_buffer(summary), line);
 }

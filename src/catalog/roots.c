@@ -6,8 +6,9 @@ struct Roots {
     const Places *places;
     GRegex *usual_home;
     GHashTable *told; /* "HOST:DIRECTORY" -> main checkout */
-    /* Never asked again, so that a workspace stays put when its folder is removed. */
-    GHashTable *on_disk; /* directory -> main checkout, or NULL where it is not a checkout's top */
+    /* The disk is asked once for each, so that a workspace stays put when its folder is removed. */
+    GHashTable *asked;   /* the directories of sessions */
+    GHashTable *on_disk; /* the top of a checkout -> main checkout */
 };
 
 Roots *roots_new(const Places *places)
@@ -17,6 +18,7 @@ Roots *roots_new(const Places *places)
     roots->usual_home = g_regex_new("^(/mnt/[a-z]|[a-z]:|/var)?(/|/root|/(home|Users)(/[^/]+)?)?$",
                                     G_REGEX_RAW, 0, NULL);
     roots->told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    roots->asked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     roots->on_disk = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return roots;
 }
@@ -24,6 +26,7 @@ Roots *roots_new(const Places *places)
 void roots_free(Roots *roots)
 {
     g_hash_table_unref(roots->on_disk);
+    g_hash_table_unref(roots->asked);
     g_hash_table_unref(roots->told);
     g_regex_unref(roots->usual_home);
     g_free(roots);
@@ -81,36 +84,37 @@ static char *ask_disk(const char *directory)
         return NULL;
     g_autofree char *own = read_pointer(directory, ".git", "gitdir:");
     g_autofree char *common = own ? read_pointer(own, "commondir", "") : NULL;
-    if (!common)
-        return g_strdup(directory);
-    return g_str_has_suffix(common, "/.git") ? g_path_get_dirname(common)
-                                             : g_steal_pointer(&common);
+    /* Git records a worktree's repository with symlinks resolved; agents need not. */
+    char *resolved = realpath(common ? common : directory, NULL);
+    if (resolved && (g_str_has_suffix(resolved, "/.git") || g_str_has_suffix(resolved, "/.bare")))
+        *strrchr(resolved, '/') = '\0';
+    return resolved;
 }
 
-static const char *checkout_on_disk(Roots *roots, const char *directory)
+static const char *checkout_on_disk(Roots *roots, const char *directory, gboolean may_ask)
 {
-    gpointer main_checkout = NULL;
-    if (!g_hash_table_lookup_extended(roots->on_disk, directory, NULL, &main_checkout)) {
-        if (directory[0] == '/' && !path_below(directory, roots->places->mountpoint))
-            main_checkout = ask_disk(directory);
+    char *main_checkout = g_hash_table_lookup(roots->on_disk, directory);
+    if (!main_checkout && may_ask && directory[0] == '/' &&
+        !path_below(directory, roots->places->mountpoint) && (main_checkout = ask_disk(directory)))
         g_hash_table_insert(roots->on_disk, g_strdup(directory), main_checkout);
-    }
     return main_checkout;
 }
 
 char *roots_find(Roots *roots, const char *directory, const char *host)
 {
+    gboolean may_ask = !host && g_hash_table_add(roots->asked, g_strdup(directory));
     g_autofree char *above = g_strdup(directory);
     for (char *end = above + strlen(above); end && end > above; end = strrchr(above, '/')) {
         *end = '\0';
         if (is_home_or_above(roots, above))
             break;
+        const char *found = host ? NULL : checkout_on_disk(roots, above, may_ask);
         g_autofree char *key = told_key(above, host);
-        const char *root = host ? NULL : checkout_on_disk(roots, above);
-        if (!root)
-            root = g_hash_table_lookup(roots->told, key);
-        if (root)
-            return g_strdup(root);
+        const char *told = found ? NULL : g_hash_table_lookup(roots->told, key);
+        if (told && !host)
+            found = checkout_on_disk(roots, told, may_ask);
+        if (found || told)
+            return g_strdup(found ? found : told);
     }
     return g_strdup(directory);
 }

@@ -19,6 +19,8 @@ struct Catalog {
     GPtrArray *inventories;
     guint64 shape;
     guint polls;
+    gint64 deadlines_checked;
+    gint64 next_deadline;
 
     GMutex lock; /* guards the next two */
     View *view;
@@ -121,6 +123,29 @@ static void doubt_store(const Catalog *catalog, const Inventory *inventory)
     }
 }
 
+/* A run that was killed ends by the clock alone, and what it held back must then be shown. */
+static gboolean end_lapsed_runs(Catalog *catalog, gboolean sessions_changed)
+{
+    gint64 now = timestamp_now();
+    if (!sessions_changed && now < catalog->next_deadline)
+        return FALSE;
+    gboolean any_lapsed = FALSE;
+    catalog->next_deadline = G_MAXINT64;
+    for (guint i = 0; i < catalog->view->entries->len; i++) {
+        const Entry *entry = catalog->view->entries->pdata[i];
+        g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
+        gint64 deadline = session_run_deadline(session);
+        if (deadline > now) {
+            catalog->next_deadline = MIN(catalog->next_deadline, deadline);
+        } else if (deadline > catalog->deadlines_checked) {
+            conversation_doubt(entry->conversation);
+            any_lapsed = TRUE;
+        }
+    }
+    catalog->deadlines_checked = now;
+    return any_lapsed;
+}
+
 static void report_free(gpointer data)
 {
     StoreReport *report = data;
@@ -170,6 +195,7 @@ void catalog_refresh(Catalog *catalog)
     }
     if (changed)
         regroup(catalog);
+    doubted |= end_lapsed_runs(catalog, changed);
     publish_reports(catalog);
     if (changed || doubted)
         announce(catalog);
@@ -208,6 +234,7 @@ Catalog *catalog_new(const Places *places, GError **error)
     catalog->discovery = g_steal_pointer(&discovery);
     catalog->inventories = g_steal_pointer(&inventories);
     catalog->roots = roots_new(places);
+    catalog->deadlines_checked = timestamp_now();
     list_all_at_once(catalog);
     regroup(catalog);
     publish_reports(catalog);
@@ -268,4 +295,9 @@ GPtrArray *catalog_stores(Catalog *catalog)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
     return g_ptr_array_ref(catalog->reports);
+}
+
+void catalog_collect_problems(const Catalog *catalog, GPtrArray *problems)
+{
+    discovery_collect_problems(catalog->discovery, problems);
 }

@@ -96,6 +96,21 @@ static gboolean check_mountpoint(const Discovery *discovery, GError **error)
     return TRUE;
 }
 
+/* Of equal copies of a session the first found is served, and that should be the live one. */
+static gboolean add_homes(Discovery *discovery, GStrv homes, GError **error)
+{
+    const char *own = g_get_home_dir();
+    g_autofree char *canonical = g_canonicalize_filename(own, NULL);
+    if (g_strv_contains((const char *const *)homes, canonical) &&
+        !add_home(discovery, &(Home){own, FALSE}, error))
+        return FALSE;
+    for (char **home = homes; *home; home++) {
+        if (!g_str_equal(*home, canonical) && !add_home(discovery, &(Home){*home, FALSE}, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 Discovery *discovery_new(const Places *places, GError **error)
 {
     g_autoptr(Discovery) discovery = g_new(Discovery, 1);
@@ -105,10 +120,10 @@ Discovery *discovery_new(const Places *places, GError **error)
     discovery->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     gboolean ok = TRUE;
-    if (!places->homes && !places->sources)
+    if (places->homes)
+        ok = add_homes(discovery, places->homes, error);
+    else if (!places->sources)
         ok = add_home(discovery, &(Home){g_get_home_dir(), TRUE}, error);
-    for (char **home = places->homes; ok && home && *home; home++)
-        ok = add_home(discovery, &(Home){*home, FALSE}, error);
     for (char **source = places->sources; ok && source && *source; source++)
         ok = add_source(discovery, *source, error);
     return ok && check_mountpoint(discovery, error) ? g_steal_pointer(&discovery) : NULL;
@@ -150,14 +165,37 @@ void discovery_run(Discovery *discovery, GPtrArray *inventories)
     }
 }
 
+/* The path, with the reason where it exists but cannot be looked into. For g_free(). */
+static char *describe_lead(const Lead *lead, gboolean *is_barred)
+{
+    *is_barred =
+        !lead->is_store && access(lead->path, R_OK) < 0 && errno != ENOENT && errno != ENOTDIR;
+    const char *reason = *is_barred ? g_strerror(errno) : NULL;
+    g_autofree char *path = text_printable(lead->path);
+    return g_strjoin(": ", path, reason, NULL);
+}
+
+void discovery_collect_problems(const Discovery *discovery, GPtrArray *problems)
+{
+    for (guint i = 0; i < discovery->leads->len; i++) {
+        gboolean is_barred = FALSE;
+        g_autofree char *line =
+            describe_lead(&g_array_index(discovery->leads, Lead, i), &is_barred);
+        if (is_barred && !g_ptr_array_find_with_equal_func(problems, line, g_str_equal, NULL))
+            g_ptr_array_add(problems, g_steal_pointer(&line));
+    }
+}
+
 char *discovery_describe(const Discovery *discovery)
 {
     GString *list = g_string_new(NULL);
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < discovery->leads->len; i++) {
         const Lead *lead = &g_array_index(discovery->leads, Lead, i);
+        gboolean is_barred = FALSE;
+        g_autofree char *line = describe_lead(lead, &is_barred);
         if (g_hash_table_add(listed, lead->path))
-            g_string_append_printf(list, "\n  %-12s %s", lead->source->agent->label, lead->path);
+            g_string_append_printf(list, "\n  %-12s %s", lead->source->agent->label, line);
     }
     return g_string_free(list, FALSE);
 }

@@ -13,5 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Discovery, discovery_free)
 /* Adds an Inventory to `inventories` for each store not found before, under whatever path. */
 void discovery_run(Discovery *discovery, GPtrArray *inventories);
 
+/* Adds a line for each directory that cannot be looked into. Safe from any thread. */
+void discovery_collect_problems(const Discovery *discovery, GPtrArray *problems);
+
 /* The directories that it looks in, one to an indented line. For g_free(). */
 char *discovery_describe(const Discovery *discovery);

@@ -51,6 +51,7 @@ static json_t *describe_status(const Call *call)
     json_object_set_new(status, "workspaces", json_integer(call->view->workspaces->len));
     json_object_set_new(status, "sessions", json_integer(call->view->entries->len));
     json_object_set_new(status, "stores", describe_stores(service->catalog, problems));
+    catalog_collect_problems(service->catalog, problems);
     library_collect_problems(service->library, call->view, problems);
     json_object_set_new(status, "problems", describe_lines(problems));
     return status;

@@ -39,6 +39,11 @@ void session_unref(Session *session)
     g_atomic_rc_box_release_full(session, session_clear);
 }
 
+gint64 session_run_deadline(const Session *session)
+{
+    return session->activity == ACTIVITY_IDLE ? 0 : session->updated + LONGEST_PAUSE_MS;
+}
+
 static void tidy_string(Arena *arena, char **string, gsize max_bytes)
 {
     g_autofree char *raw = *string;

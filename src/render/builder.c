@@ -127,6 +127,9 @@ static void set_message_time(GArray *messages, gint64 time)
 static void add_step(Builder *builder, const Step *step, gboolean undone)
 {
     Renderer *renderer = &builder->renderer;
+    /* What was shown once its run had lapsed must stay when the session is resumed. */
+    if (step->time >= renderer->at.turn.time + LONGEST_PAUSE_MS)
+        builder->at.unsettled = 0;
     if (renderer_begin_step(renderer, step, undone)) {
         const MessageStart *start =
             &g_array_index(renderer->starts, MessageStart, renderer->starts->len - 1);
@@ -219,12 +222,6 @@ static Checkpoint reuse(Layout *layout, const Layout *previous, GHashTable *note
     return at;
 }
 
-/* No format tells a running turn from a killed one, but nothing still runs after a day of quiet. */
-static gboolean may_be_running(const Session *session)
-{
-    return session->activity != ACTIVITY_IDLE && timestamp_now() - session->updated < MS_PER_DAY;
-}
-
 gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, GError **error)
 {
     if (previous && previous->revision.epoch != layout->revision.epoch)
@@ -246,7 +243,7 @@ gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, GError **er
 
     layout->end = builder.at;
     memcpy(layout->size, layout->end.offset, sizeof layout->size);
-    if (layout->end.unsettled && may_be_running(layout->session))
+    if (layout->end.unsettled && timestamp_now() < session_run_deadline(layout->session))
         layout->size[STREAM_TRANSCRIPT] = layout->end.unsettled;
     return ok;
 }

@@ -1,7 +1,11 @@
 /* What is known of a session without reading its messages. */
 #pragma once
 
-#include <glib.h>
+#include "convofs/base/timestamp.h"
+
+/* No format tells a running turn from a killed one, but nothing still runs after this much quiet.
+ */
+#define LONGEST_PAUSE_MS MS_PER_DAY
 
 typedef struct Store Store;
 
@@ -43,6 +47,9 @@ Session *session_new(Store *store, const char *locator, guint64 stamp);
 Session *session_ref(const Session *session);
 void session_unref(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_unref)
+
+/* The time from which it is surely not running; 0 where it says so itself. */
+gint64 session_run_deadline(const Session *session);
 
 /* Cleans the strings and makes the times usable. For whoever takes a session from a source. */
 void session_tidy(Session *session);

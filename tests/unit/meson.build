@@ -1,7 +1,12 @@
 unit_tests = [
   'codex',
+  'lru',
+  'names',
+  'preset',
+  'renderer',
   'text',
   'token',
+  'turn',
 ]
 
 foreach name : unit_tests

@@ -10,6 +10,7 @@ import pytest
 
 from builders.cursor_rows import CursorRows
 from builders.formats import BUILDERS
+from builders.opencode import OpenCode2
 from mounting import Mount
 
 
@@ -59,6 +60,14 @@ def cursor(home):
     rows = CursorRows(home)
     yield rows
     rows.close()
+
+
+@pytest.fixture
+def store(home):
+    """One builder, for the tests that need history but of no format in particular."""
+    instance = OpenCode2(home)
+    yield instance
+    instance.close()
 
 
 @pytest.fixture

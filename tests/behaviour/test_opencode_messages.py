@@ -6,7 +6,7 @@ import time
 import pytest
 
 from builders.history import DEFAULT_TIME, Call, Chat, Say, Think, Turn
-from builders.opencode import OpenCode1, OpenCode2, OpenCodeEarly1, OpenCodeTree, dump, project_id
+from builders.opencode import OpenCode1, OpenCode2, OpenCodeEarly1, OpenCodeTree, dumps, project_id
 from mounting import wait_for
 
 OVERSIZED = "x" * 34_000_000
@@ -36,7 +36,7 @@ class Writer:
         if isinstance(self.store, OpenCodeTree):
             self.store.touch(self.chat, revert=revert)
         else:
-            self.store.execute(f"UPDATE {self.store.session_table} SET revert = ?", dump(revert))
+            self.store.execute(f"UPDATE {self.store.session_table} SET revert = ?", dumps(revert))
 
     def part_ids(self, message):
         if isinstance(self.store, OpenCodeTree):
@@ -217,7 +217,7 @@ def test_media_blobs_are_attachments(v2, mount):
 
 def test_rows_of_session_part_replace_a_messages_content(v2, mount):
     message = v2.put("assistant", {"content": [text("stale")]})
-    for ordinal, data in (2, dump(text("last"))), (0, dump(text("first"))), (1, "not JSON"):
+    for ordinal, data in (2, dumps(text("last"))), (0, dumps(text("first"))), (1, "not JSON"):
         insert = "INSERT INTO session_part VALUES (?, ?, ?, 'text', NULL, 0, 0, ?)"
         v2.store.execute(insert, message, v2.id, ordinal, data)
     assert outline(mount(), v2) == [["assistant", "first", "skipped", "last"]]
@@ -259,7 +259,7 @@ def test_no_stored_path_leads_to_another_file(v1, mount):
 
 
 BAD_RECORDS = pytest.mark.parametrize(
-    "bad", ["{torn", "[]", dump(text(OVERSIZED))], ids=["torn", "array", "oversized"]
+    "bad", ["{torn", "[]", dumps(text(OVERSIZED))], ids=["torn", "array", "oversized"]
 )
 
 
@@ -287,7 +287,7 @@ def test_a_part_that_changes_in_place_shows(v1, mount):
     reply = v1.put1("assistant", {"type": "step-start"}, tool(status="running"), is_open=True)
     mounted = mount()
     assert last_parts(mounted, v1)[0]["state"] == "pending"
-    v1.overwrite("part", reply, v1.part_ids(reply)[1], dump(tool(output="done")))
+    v1.overwrite("part", reply, v1.part_ids(reply)[1], dumps(tool(output="done")))
     wait_for(lambda: last_parts(mounted, v1)[0].get("output") == "done")
 
 
@@ -304,7 +304,7 @@ def test_a_queued_prompt_waits_for_the_reply_before_it(v1, mount):
     transcript = mount().session(v1.id) / "transcript.md"
     before = transcript.read_text()
     assert "first" in before
-    v1.overwrite("part", reply, v1.part_ids(reply)[1], dump(text("second", time={"end": 2})))
+    v1.overwrite("part", reply, v1.part_ids(reply)[1], dumps(text("second", time={"end": 2})))
     if not isinstance(v1.store, OpenCodeTree):
         v1.store.execute("UPDATE part SET time_updated = time_updated + 1")
     v1.put1("assistant", text("answer"))

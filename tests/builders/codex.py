@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from builders.codex_databases import Databases
-from builders.history import Builder, Call, Chat, Part, Say, Think, Turn
+from builders.history import Builder, Call, Chat, Part, Say, Think, Turn, dumps
 
 MODEL = "gpt-5.5"
 INSTRUCTIONS = "Standing instructions for the model. " * 550
@@ -26,10 +26,6 @@ USAGE = {
 SUMMARY_PREAMBLE = "Another language model started to solve this problem, and left this:"
 
 Json = dict[str, Any]
-
-
-def dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def encode(value: Any) -> bytes:

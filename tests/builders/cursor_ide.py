@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from builders.history import Builder, Call, Chat, File, Part, Say, Think, Turn
+from builders.history import Builder, Call, Chat, File, Part, Say, Think, Turn, dumps
 
 Json = dict[str, Any]
 
@@ -55,10 +55,6 @@ TOOLS = {
     "read": ("read_file_v2", 40, "targetFile", "contents"),
     "edit": ("edit_file_v2", 38, "relativeWorkspacePath", "resultForModel"),
 }
-
-
-def dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def iso(time: int) -> str:
@@ -356,7 +352,7 @@ class CursorTabsBuilder(CursorFiles):
 
     lacks = frozenset(
         "reasoning tools tool_output exit_codes pending files children grandchildren".split()
-    )
+    ) | {"start_time"}
 
     def add(self, chat: Chat) -> str:
         chat.id = chat.id or self.new_id()

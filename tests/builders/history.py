@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, Union
+from typing import Any, ClassVar, Literal, Union
 
 # 2026-03-01T12:00:00Z: long enough ago that nothing counts as running.
 DEFAULT_TIME = 1_772_366_400_000
+
+
+def dumps(value: Any) -> str:
+    """JSON as JavaScript writes it: only a lone surrogate and control characters are escaped."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 @dataclass
@@ -69,7 +76,7 @@ class Builder(ABC):
 
     agent: ClassVar[str]  # the agent's word in names
     # What the format cannot store, of: "titles", "reasoning", "tool_output", "exit_codes",
-    # "pending", "files", "children", "grandchildren", "tools".
+    # "pending", "files", "children", "grandchildren", "tools", "start_time".
     lacks: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, home: Path) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from builders import opencode_schema
-from builders.history import Builder, Call, Chat, Part, Say, Think, Turn
+from builders.history import Builder, Call, Chat, Part, Say, Think, Turn, dumps
 
 Json = dict[str, Any]
 
@@ -22,12 +22,6 @@ CREDENTIAL = "sk-never-to-be-shown"
 MODEL = "model-large"
 TOKENS = {"input": 120, "output": 30, "reasoning": 0, "cache": {"read": 900, "write": 0}}
 SNAPSHOT = "5e" * 20
-
-
-def dump(value: Json) -> str:
-    """As JavaScript does: only a lone surrogate and control characters are escaped."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def project_id(directory: str) -> str:
@@ -265,21 +259,21 @@ class OpenCode1(Version1, Database):
 
     def put_session(self, chat: Chat, parent: str | None) -> None:
         self.put_session_row(chat, parent, self.title(chat))
-        self.put_event(chat, "session.created.1", "info", dump({"title": self.title(chat)}))
+        self.put_event(chat, "session.created.1", "info", dumps({"title": self.title(chat)}))
 
     def put_message(self, chat: Chat, info: Json, parts: list[Json]) -> str:
         time = info["time"]["created"]
         message = self.new_id("msg", time)
         row = {"session_id": chat.id, "time_created": time, "time_updated": time}
-        self.insert("message", id=message, data=dump(info), **row)
-        self.put_event(chat, "message.updated.1", "info", dump({"id": message, **info}))
+        self.insert("message", id=message, data=dumps(info), **row)
+        self.put_event(chat, "message.updated.1", "info", dumps({"id": message, **info}))
         for part in parts:
-            part_id, data = self.new_id("prt", time), dump(part)
+            part_id, data = self.new_id("prt", time), dumps(part)
             self.insert("part", id=part_id, message_id=message, data=data, **row)
             ids = f'{{"id":"{part_id}","messageID":"{message}",'
             if part["type"] == "tool":
                 started = {"status": "running", "input": part["state"].get("input")}
-                started_data = dump({**part, "state": started})
+                started_data = dumps({**part, "state": started})
                 self.put_event(chat, "message.part.updated.1", "part", ids + started_data[1:])
             self.put_event(chat, "message.part.updated.1", "part", ids + data[1:])
         return message
@@ -316,7 +310,7 @@ class OpenCode2(Database):
         self.next_sequence(chat)  # the client's numbers have gaps
         row = {"seq": self.next_sequence(chat), "time_created": time, "time_updated": time}
         self.insert(
-            "session_message", id=message, session_id=chat.id, type=kind, data=dump(data), **row
+            "session_message", id=message, session_id=chat.id, type=kind, data=dumps(data), **row
         )
         return message
 

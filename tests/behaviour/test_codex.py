@@ -45,6 +45,14 @@ def test_text_stored_twice_shows_once_and_injected_text_is_not_the_users(mount, 
     assert mounted.sessions()[0]["title"] == "Why?"
 
 
+@pytest.mark.parametrize("kind", ["message", "review"])
+def test_a_message_of_unknown_role_or_type_is_kept_as_injected(mount, codex, kind):
+    chat = asked(codex, Say("Because."))
+    message = {"type": kind, "role": "critic", "content": [input_text("Weak.")]}
+    codex.write(chat, "response_item", message)
+    assert text_of(mount().messages(chat.id)[-1], "injected") == "Weak."
+
+
 def test_a_prompt_that_looks_injected_is_still_the_users(mount, codex):
     typed = "<environment_context> is what tag?"
     session = codex.add(Chat(None, [Turn(typed)]))

@@ -70,6 +70,7 @@ def test_a_compressed_rollout_that_is_cut_short_keeps_its_start(mount, codex, ch
         b'{"type":"event_msg","payload":{"ty',
         b'{"type":"event_msg","payload":7}\n',
         b'{"type":"response_item","payload":{"type":"reasoning","summary":"x"}}\n',
+        b'{"type":"event_msg","payload":{"type":"thread_rolled_back","num_turns":"1"}}\n',
         b"[]\n",
     ],
 )

@@ -1,5 +1,6 @@
 #include "entry.h"
 
+/* A table ends with the kind of every name that it does not list. */
 typedef struct {
     const char *name;
     EntryKind kind;
@@ -10,7 +11,7 @@ static const Type LINES[] = {
     {"turn_context", ENTRY_TURN_CONTEXT},
     {"session_meta", ENTRY_HEADER},
     {"compacted", ENTRY_COMPACTED},
-    {0},
+    {NULL, ENTRY_OTHER},
 };
 
 static const Type RESPONSE_ITEMS[] = {
@@ -25,14 +26,13 @@ static const Type RESPONSE_ITEMS[] = {
     {"web_search_call", ENTRY_HOSTED_CALL},
     {"image_generation_call", ENTRY_HOSTED_CALL},
     {"agent_message", ENTRY_MAIL},
-    {0},
+    {NULL, ENTRY_OTHER},
 };
 
 static const Type ROLES[] = {
     {"user", ENTRY_USER_ITEM},
-    {"developer", ENTRY_INJECTED},
-    {"system", ENTRY_INJECTED},
-    {0},
+    {"assistant", ENTRY_OTHER},
+    {NULL, ENTRY_INJECTED},
 };
 
 static const Type EVENTS[] = {
@@ -43,11 +43,9 @@ static const Type EVENTS[] = {
 };
 
 static const Type COMPLETED_ITEMS[] = {
-    {"UserMessage", ENTRY_PROMPT},
-    {"AgentMessage", ENTRY_REPLY},
-    {"Plan", ENTRY_REPLY},
-    {"SubAgentActivity", ENTRY_CHILD_STARTED},
-    {0},
+    {"UserMessage", ENTRY_PROMPT}, {"AgentMessage", ENTRY_REPLY},
+    {"Plan", ENTRY_REPLY},         {"SubAgentActivity", ENTRY_CHILD_STARTED},
+    {NULL, ENTRY_OTHER},
 };
 
 static EntryKind look_up(const Type *types, const Token *name)
@@ -65,6 +63,9 @@ static EntryKind response_item_kind(const Token *payload, Arena *arena)
     if (token_is(type, "message"))
         return look_up(ROLES, token_get(payload, "role"));
     EntryKind kind = look_up(RESPONSE_ITEMS, type);
+    /* Whatever its type, text here was sent to the model. */
+    if (kind == ENTRY_OTHER && token_first(token_get(payload, "content")))
+        return ENTRY_INJECTED;
     if (kind != ENTRY_MAIL)
         return kind;
     Text envelope =
@@ -78,6 +79,8 @@ static EntryKind event_kind(const Token *payload)
     if (token_is(type, "item_completed"))
         return look_up(COMPLETED_ITEMS, token_get(payload, "item.type"));
     EntryKind kind = look_up(EVENTS, type);
+    if (kind == ENTRY_ROLLBACK && token_type(token_get(payload, "num_turns")) != TOKEN_NUMBER)
+        return ENTRY_DAMAGED;
     /* Early releases announce injected text as a prompt too, but label it. */
     const Token *label = kind == ENTRY_PROMPT ? token_get(payload, "kind") : NULL;
     return token_is(label, "environment_context") || token_is(label, "user_instructions")

@@ -126,7 +126,7 @@ static gboolean decode_lines(Input *input, const Record *record, Step *step, GEr
 {
     if (record->kind == ENTRY_DAMAGED)
         return jsonl_read_from(input_text(input), record->span, step->arena, error) &&
-               error_set(error, EBADMSG, "its type or payload is missing or malformed");
+               error_set(error, EBADMSG, "a field is missing or has the wrong type");
     const Token *root = read_again(input, record->span, step->arena, error);
     const Token *partner = NULL;
     if (!root || (record->partner.length &&

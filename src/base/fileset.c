@@ -25,7 +25,7 @@ struct FileSet {
     GHashTable *problems;
     guint64 digest; /* the sum of the entries' stamps and names */
     Fd inotify;
-    GHashTable *watched;  /* watch descriptor -> directory below the root */
+    GHashTable *watched;  /* watch descriptor -> its directory's paths below the root */
     gboolean all_watched; /* else the tree is walked again at `next_walk` */
     gint64 next_walk;
     ino_t root_inode;
@@ -45,7 +45,7 @@ FileSet *fileset_new(const char *root, FileFilter filter)
     set->filter = filter;
     set->entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free);
     set->problems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    set->watched = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    set->watched = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     set->inotify = file_is_remote(root) ? -1 : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     return set;
 }
@@ -104,16 +104,27 @@ static gboolean is_directory(DIR *parent, const struct dirent *item, gboolean fo
     return fstatat(dirfd(parent), item->d_name, &status, flags) == 0 && S_ISDIR(status.st_mode);
 }
 
+/* A link can give one directory, and so one watch, several paths. */
+static void watch_directory(FileSet *set, const char *path, const char *relative)
+{
+    int watch = inotify_add_watch(set->inotify, path, EVENTS);
+    if (watch < 0) {
+        set->all_watched = FALSE;
+        return;
+    }
+    GPtrArray *paths = g_hash_table_lookup(set->watched, GINT_TO_POINTER(watch));
+    if (!paths) {
+        paths = g_ptr_array_new_with_free_func(g_free);
+        g_hash_table_insert(set->watched, GINT_TO_POINTER(watch), paths);
+    }
+    g_ptr_array_add(paths, g_strdup(relative));
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): stops at MAX_DEPTH. */
 static void walk(FileSet *set, const char *relative, int depth)
 {
     g_autofree char *path = g_build_filename(set->root, relative, NULL);
-    int watch = inotify_add_watch(set->inotify, path, EVENTS);
-    if (watch >= 0)
-        g_hash_table_insert(set->watched, GINT_TO_POINTER(watch), g_strdup(relative));
-    else
-        set->all_watched = FALSE;
-
+    watch_directory(set, path, relative);
     DIR *directory = opendir(path);
     if (!directory) {
         if (errno != ENOENT)
@@ -152,18 +163,30 @@ static void walk_everything(FileSet *set, const struct stat *root)
     set->next_walk = S_ISDIR(root->st_mode) ? now + (now - started) * REST_PER_WALK : now;
 }
 
+/* An event does not say that it is about a link to a directory, and a link that went cannot. */
+static gboolean may_be_followed_link(const FileSet *set, const struct inotify_event *event)
+{
+    g_autofree char *path = g_build_filename(set->root, event->name, NULL);
+    if (event->mask & (IN_DELETE | IN_MOVED_FROM))
+        return !set->filter(event->name, FALSE);
+    return g_file_test(path, G_FILE_TEST_IS_SYMLINK);
+}
+
 /* Returns FALSE where only a walk can tell what changed. */
 static gboolean apply_event(FileSet *set, const struct inotify_event *event)
 {
     if (event->mask & (IN_Q_OVERFLOW | IN_DELETE_SELF | IN_MOVE_SELF | IN_UNMOUNT))
         return FALSE;
-    const char *directory = g_hash_table_lookup(set->watched, GINT_TO_POINTER(event->wd));
-    if (!directory || !event->len)
-        return TRUE;
-    g_autofree char *relative = g_build_filename(directory, event->name, NULL);
-    if (event->mask & IN_ISDIR)
-        return !set->filter(relative, TRUE);
-    look_at_file(set, relative);
+    const GPtrArray *paths = g_hash_table_lookup(set->watched, GINT_TO_POINTER(event->wd));
+    for (guint i = 0; paths && event->len && i < paths->len; i++) {
+        const char *directory = paths->pdata[i];
+        g_autofree char *relative = g_build_filename(directory, event->name, NULL);
+        gboolean is_folder =
+            event->mask & IN_ISDIR || (!*directory && may_be_followed_link(set, event));
+        if (is_folder && set->filter(relative, TRUE))
+            return FALSE;
+        look_at_file(set, relative);
+    }
     return TRUE;
 }
 

@@ -5,6 +5,7 @@ core_sources += files(
   'error.c',
   'file.c',
   'fileset.c',
+  'hex.c',
   'lines.c',
   'lru.c',
   'rows.c',

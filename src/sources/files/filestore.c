@@ -59,9 +59,9 @@ static void list_file(FileStore *store, const FileEntry *file, Inventory *invent
     }
 }
 
-gboolean file_store_refresh(FileSet *files, Inventory *inventory)
+static gboolean refresh(FileSet *files, Inventory *inventory, gboolean regardless)
 {
-    if (!fileset_update(files)) {
+    if (!fileset_update(files) && !regardless) {
         inventory_keep_rest(inventory);
         return FALSE;
     }
@@ -74,11 +74,17 @@ gboolean file_store_refresh(FileSet *files, Inventory *inventory)
     return TRUE;
 }
 
+gboolean file_store_refresh(FileSet *files, Inventory *inventory)
+{
+    return refresh(files, inventory, FALSE);
+}
+
 gboolean file_store_list(Store *base, Inventory *inventory, GError **error G_GNUC_UNUSED)
 {
     FileStore *store = (FileStore *)base;
-    if (!file_store_refresh(store->files, inventory))
+    if (!refresh(store->files, inventory, store->look_again))
         return TRUE;
+    store->look_again = FALSE;
     GHashTableIter iterator;
     gpointer file = NULL;
     g_hash_table_iter_init(&iterator, fileset_entries(store->files));

@@ -25,6 +25,7 @@ struct FileStore {
     Store store;
     const FileFormat *format;
     FileSet *files;
+    gboolean look_again; /* set by side_stamp() for a stamp that may change while no file does */
 };
 
 /* Whether `test` accepts the path of any entry of `directory`. */

@@ -7,6 +7,7 @@
 #include "convofs/base/lines.h"
 
 #define FINGERPRINT_BYTES 4096
+#define MAX_PIECES_IN_LINE 64
 
 typedef struct {
     JsonlVisitor visit;
@@ -35,6 +36,13 @@ static guint64 fingerprint(Fd fd, const struct stat *status, gint64 end)
         hash = hash_bytes(hash, bytes, (gsize)MAX(count, 0));
     }
     return hash;
+}
+
+void jsonl_note_file(Fd fd, const struct stat *status, JsonlProgress *progress)
+{
+    progress->file_size = status->st_size;
+    progress->file_stamp = file_stamp(status);
+    progress->fingerprint = fingerprint(fd, status, progress->offset);
 }
 
 gboolean jsonl_can_resume(Fd fd, const JsonlProgress *progress)
@@ -83,17 +91,37 @@ static gboolean visit_entry(const Scanner *scanner, Text bytes, const Token *roo
     return scanner->visit(&entry, scanner->data);
 }
 
-/* A writer that died in mid-record leaves a fragment, and the next record may follow it at once. */
+/*
+ * Takes the last record off `bytes`, where something comes before it. Else the empty text. Behind
+ * a record that was taken, an object in the place of a value is the end of the fragment.
+ */
+static Text take_last_record(Arena *arena, Text *bytes, gboolean is_behind)
+{
+    gsize start = last_object_start(*bytes);
+    Text record = text_skip(*bytes, start);
+    arena_reset(arena);
+    if (!start || (is_behind && strchr(":,[", bytes->data[start - 1])) ||
+        !token_parse(arena, record, NULL))
+        return (Text){0};
+    *bytes = text_trim((Text){bytes->data, start});
+    return record;
+}
+
+/* A writer that died in mid-record leaves a fragment, and whole records may follow it at once. */
 static gboolean visit_damaged(const Scanner *scanner, Text bytes)
 {
-    gsize start = last_object_start(bytes);
-    Text fragment = text_trim((Text){bytes.data, start});
-    Text whole = text_skip(bytes, start);
-    const Token *root = start ? token_parse(scanner->arena, whole, NULL) : NULL;
-    if (!root)
-        return visit_entry(scanner, bytes, NULL);
-    return visit_entry(scanner, fragment, token_parse(scanner->arena, fragment, NULL)) &&
-           visit_entry(scanner, whole, root);
+    Text pieces[MAX_PIECES_IN_LINE]; /* last first */
+    gsize count = 0;
+    while (count < MAX_PIECES_IN_LINE - 1 &&
+           (pieces[count] = take_last_record(scanner->arena, &bytes, count > 0)).length)
+        count++;
+    pieces[count++] = bytes;
+    while (count-- > 0) {
+        arena_reset(scanner->arena);
+        if (!visit_entry(scanner, pieces[count], token_parse(scanner->arena, pieces[count], NULL)))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 /* Takes the bytes up to the next run of NULs, which a crash can leave in place of lost writes. */
@@ -157,9 +185,7 @@ gboolean jsonl_scan(Fd fd, JsonlProgress *progress, JsonlVisitor visit, gpointer
     g_autoptr(LineReader) reader = line_reader_new(fd, progress->offset);
     if (!scan_lines(reader, &progress->offset, visit, data, error))
         return FALSE;
-    progress->file_size = status.st_size;
-    progress->file_stamp = file_stamp(&status);
-    progress->fingerprint = fingerprint(fd, &status, progress->offset);
+    jsonl_note_file(fd, &status, progress);
     return TRUE;
 }
 
@@ -178,7 +204,7 @@ gboolean jsonl_scan_tail(Fd fd, gint64 length, JsonlVisitor visit, gpointer data
     gint64 offset = MAX(status.st_size - length - 1, 0);
     g_autoptr(LineReader) reader = line_reader_new(fd, offset);
     Line partial;
-    if (offset > 0)
+    if (status.st_size > length)
         line_reader_next(reader, &partial, NULL);
     return scan_lines(reader, &offset, visit, data, error);
 }

@@ -29,6 +29,9 @@ typedef struct {
     guint64 fingerprint; /* the file's identity, and some bytes from each end of what was read */
 } JsonlProgress;
 
+/* For a caller that moves `offset` by itself: notes the file as it was before that reading. */
+void jsonl_note_file(Fd fd, const struct stat *status, JsonlProgress *progress);
+
 /* Whether the file has only been appended to since, so that a scan may go on from `progress`. */
 gboolean jsonl_can_resume(Fd fd, const JsonlProgress *progress);
 

@@ -1,6 +1,7 @@
 #include "place.h"
 
 #include "convofs/base/hash.h"
+#include "convofs/base/hex.h"
 
 void place_clear(Place *place)
 {
@@ -21,24 +22,12 @@ static Text percent_decode(Arena *arena, Text escaped)
     return plain ? text_copy(arena, text_of(plain)) : escaped;
 }
 
-/* The empty text unless all of `hex` is pairs of digits. */
-static Text hex_decode(Arena *arena, Text hex)
-{
-    char *bytes = arena_alloc(arena, hex.length / 2 + 1);
-    for (gsize i = 0; i < hex.length; i += 2) {
-        if (hex.length % 2 || !g_ascii_isxdigit(hex.data[i]) || !g_ascii_isxdigit(hex.data[i + 1]))
-            return (Text){0};
-        bytes[i / 2] =
-            (char)(g_ascii_xdigit_value(hex.data[i]) << 4 | g_ascii_xdigit_value(hex.data[i + 1]));
-    }
-    return (Text){bytes, hex.length / 2};
-}
-
 /* A name that would not survive in a URI is written as JSON, in hex. */
 static Text remote_name(Arena *arena, Text name)
 {
     static const char *const MEMBERS[] = {"hostName", "hostPath", "containerName"};
-    const Token *details = token_parse(arena, hex_decode(arena, name), NULL);
+    Text json;
+    const Token *details = hex_decode(arena, name, &json) ? token_parse(arena, json, NULL) : NULL;
     for (gsize i = 0; i < G_N_ELEMENTS(MEMBERS); i++) {
         Text found = token_text(arena, token_get(details, MEMBERS[i]));
         if (found.length)

@@ -2,6 +2,8 @@
 
 from builders import claude, cursor_ide, gemini
 from builders.codex import Codex, CodexLegacy
+from builders.cursor_cli import CursorCli
+from builders.cursor_transcript import CursorTranscript
 from builders.history import Builder
 from builders.opencode import OpenCode1, OpenCode2, OpenCodeTree
 
@@ -17,4 +19,6 @@ BUILDERS: dict[str, type[Builder]] = {
     "gemini": gemini.GeminiBuilder,
     "codex": Codex,
     "codex-legacy": CodexLegacy,
+    "cursor-cli": CursorCli,
+    "cursor-transcript": CursorTranscript,
 }

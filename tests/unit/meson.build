@@ -1,8 +1,13 @@
 unit_tests = [
   'codex',
+  'file',
+  'fileset',
+  'jsonl',
+  'lines',
   'lru',
   'names',
   'preset',
+  'protobuf',
   'renderer',
   'text',
   'token',

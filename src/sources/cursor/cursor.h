@@ -6,3 +6,5 @@
 extern const Agent cursor_agent;
 
 extern const Source cursor_ide_source;
+extern const Source cursor_cli_source;
+extern const Source cursor_transcripts_source;

@@ -1,3 +1,6 @@
 core_sources += files('agent.c')
 
 subdir('ide')
+subdir('cli')
+subdir('common')
+subdir('transcripts')

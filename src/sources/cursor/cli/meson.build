@@ -1,0 +1,8 @@
+core_sources += files(
+  'chat.c',
+  'protobuf.c',
+  'records.c',
+  'source.c',
+  'state.c',
+  'turns.c',
+)

@@ -1,0 +1,5 @@
+core_sources += files(
+  'message.c',
+  'probe.c',
+  'prompt.c',
+)

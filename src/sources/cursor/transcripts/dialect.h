@@ -1,0 +1,37 @@
+/* The two ways in which a transcript is written: JSON Lines, and the older plain text. */
+#pragma once
+
+#include "../../files/jsonl.h"
+#include "convofs/model/step.h"
+
+/* The records of a file as far as it has been read. All zeroes but `records` is its start. */
+typedef struct {
+    GArray *records; /* of Record */
+    JsonlProgress progress;
+    guint limit; /* where not 0, reading stops at about this many records */
+} Scan;
+
+static inline Record *scan_last(const Scan *scan)
+{
+    guint count = scan->records->len;
+    return count ? &g_array_index(scan->records, Record, count - 1) : NULL;
+}
+
+static inline gboolean scan_wants_more(const Scan *scan)
+{
+    return !scan->limit || scan->records->len < scan->limit;
+}
+
+typedef struct {
+    /* Whether the file starts as such a transcript does, and as no other agent's. */
+    gboolean (*recognise)(Fd fd);
+    /* Reads on from where the scan stopped. It may change the last record. */
+    gboolean (*scan)(Fd fd, Scan *scan, GError **error);
+    gboolean (*decode)(Fd fd, const Record *record, Step *step, GError **error);
+} Dialect;
+
+extern const Dialect json_dialect;
+extern const Dialect plain_dialect;
+
+/* Whether the last line of a JSON transcript says that the agent stopped. */
+gboolean json_transcript_has_ended(Fd fd);

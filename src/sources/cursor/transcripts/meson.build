@@ -1,0 +1,6 @@
+core_sources += files(
+  'json.c',
+  'plain.c',
+  'slug.c',
+  'source.c',
+)

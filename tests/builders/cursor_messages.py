@@ -1,0 +1,41 @@
+"""What Cursor's transcripts and its command-line chats have in common."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timezone
+
+from builders.history import Call, Part
+
+
+def slug(directory: str) -> str:
+    return re.sub("[^A-Za-z0-9]+", "-", directory).strip("-")
+
+
+def wrap_prompt(prompt: str, time: int) -> str:
+    """A prompt as the model is given it."""
+    at = datetime.fromtimestamp(time / 1000, timezone.utc)
+    stamp = f"{at:%A, %b} {at.day}, {at.year}, {at.hour % 12 or 12}:{at:%M %p} (UTC)"
+    return f"<timestamp>{stamp}</timestamp>\n<user_query>\n{prompt}\n</user_query>"
+
+
+def tool_of(call: Call) -> tuple[str, dict[str, str]]:
+    """Cursor's name for the tool, and its arguments."""
+    if call.kind == "shell":
+        return "Shell", {"command": call.subject}
+    if call.kind == "read":
+        return "Read", {"path": call.subject}
+    return "StrReplace", {"path": call.subject, "old_string": "before", "new_string": "after"}
+
+
+def steps_of(reply: list[Part]) -> Iterator[list[Part]]:
+    """The reply as one list of parts for each answer of the model, which a run of calls ends."""
+    step: list[Part] = []
+    for part in reply:
+        if step and isinstance(step[-1], Call) and not isinstance(part, Call):
+            yield step
+            step = []
+        step.append(part)
+    if step:
+        yield step

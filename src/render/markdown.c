@@ -4,6 +4,7 @@
 
 #define SHORTEST_FENCE 3
 #define CODE_INDENT 4
+#define MAX_LIST_DEPTH 16
 #define MAX_LABEL_BYTES 120
 
 void markdown_message_title(GString *out, const Turn *turn, Text model)
@@ -55,25 +56,32 @@ static gsize list_marker_length(Text text)
 
 /* As much of CommonMark as it takes to tell which lines are fences. */
 typedef struct {
-    gsize margin; /* the column at which the list item's content starts */
-    Text fence;   /* empty outside a code block */
+    gsize margins[MAX_LIST_DEPTH + 1]; /* the column at which content starts, at each depth */
+    guint depth;
+    Text fence; /* empty outside a code block */
 } Nesting;
 
-static void follow_line(Nesting *nesting, Text line)
+/* Leaves and enters list items. Returns what is left of the line, or nothing if it is indented. */
+static Text follow_lists(Nesting *nesting, Text line)
 {
     gsize indent = run_length(line, ' ');
     if (indent == line.length || line.data[indent] == '\t')
-        return;
-    if (indent < nesting->margin)
-        *nesting = (Nesting){.margin = indent};
-    if (indent - nesting->margin >= CODE_INDENT)
-        return;
-    for (gsize marker;
-         !nesting->fence.length && (marker = list_marker_length(text_skip(line, indent)));) {
-        indent += marker;
-        nesting->margin = indent += run_length(text_skip(line, indent), ' ');
+        return (Text){0};
+    for (; indent < nesting->margins[nesting->depth]; nesting->depth--)
+        nesting->fence.length = 0;
+    if (indent - nesting->margins[nesting->depth] >= CODE_INDENT)
+        return (Text){0};
+    for (gsize marker; !nesting->fence.length && nesting->depth < MAX_LIST_DEPTH &&
+                       (marker = list_marker_length(text_skip(line, indent)));) {
+        indent += marker + run_length(text_skip(line, indent + marker), ' ');
+        nesting->margins[++nesting->depth] = indent;
     }
-    Text rest = text_skip(line, indent);
+    return text_skip(line, indent);
+}
+
+static void follow_line(Nesting *nesting, Text line)
+{
+    Text rest = follow_lists(nesting, line);
     Text marks = {rest.data, MAX(run_length(rest, '`'), run_length(rest, '~'))};
     if (marks.length < SHORTEST_FENCE)
         return;
@@ -95,7 +103,8 @@ static void close_open_fence(GString *out, Text text)
     for (Text line; text_next_line(&text, &line);)
         follow_line(&nesting, line);
     if (nesting.fence.length)
-        g_string_append_printf(out, "%*s%.*s\n", (int)nesting.margin, "", TEXT_ARGS(nesting.fence));
+        g_string_append_printf(out, "%*s%.*s\n", (int)nesting.margins[nesting.depth], "",
+                               TEXT_ARGS(nesting.fence));
 }
 
 void markdown_prose(const Markdown *markdown, Text text, gboolean is_conversation)

@@ -202,6 +202,7 @@ static void a_fence_left_open_is_closed(void)
     assert_closed_by("~~~ `info`\n~~~ more", "~~~\n");
     assert_closed_by("1. Run:\n   ```sh\n   make", "   ```\n");
     assert_closed_by("- ```\n  - make", "  ```\n");
+    assert_closed_by("1. Run:\n  ```\nmake", "```\n");
 }
 
 static void no_other_fence_is_added(void)

@@ -102,6 +102,7 @@ void entry_collect_family(const Entry *entry, GPtrArray *family)
         g_ptr_array_extend(family, ((const Entry *)family->pdata[next])->children, NULL, NULL);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): stops at LIMIT_SESSION_DEPTH. */
 void entry_append_path(const Entry *entry, GString *out)
 {
     if (entry->is_nested) {

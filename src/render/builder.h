@@ -14,7 +14,7 @@ Layout *layout_new(const Entry *entry, Format format, const Preset *preset);
 gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, GError **error);
 
 /* A reference to one block of a stream. ESTALE where it no longer comes out as it did. */
-GBytes *layout_render_block(const Layout *layout, guint block, Stream stream, Lru *chunks,
+GBytes *layout_render_block(const Layout *layout, guint index, Stream stream, Lru *chunks,
                             GError **error);
 
 Style layout_style(const Layout *layout);

@@ -160,13 +160,13 @@ json_t *describe_workspace(const Workspace *workspace)
         const char *agent = entry->agent->word;
         set_number(agents, agent, json_integer_value(json_object_get(agents, agent)) + 1);
     }
-    json_t *value = json_object();
-    json_object_set_new(value, "name", describe_string(workspace->name));
-    json_object_set_new(value, "root", describe_string(workspace->root));
-    json_object_set_new(value, "host", describe_string(workspace->host));
-    json_object_set_new(value, "directories", directories);
-    set_number(value, "sessions", workspace->entries->len);
-    json_object_set_new(value, "agents", agents);
-    json_object_set_new(value, "updated", describe_time(workspace_updated(workspace)));
-    return value;
+    json_t *object = json_object();
+    json_object_set_new(object, "name", describe_string(workspace->name));
+    json_object_set_new(object, "root", describe_string(workspace->root));
+    json_object_set_new(object, "host", describe_string(workspace->host));
+    json_object_set_new(object, "directories", directories);
+    set_number(object, "sessions", workspace->entries->len);
+    json_object_set_new(object, "agents", agents);
+    json_object_set_new(object, "updated", describe_time(workspace_updated(workspace)));
+    return object;
 }

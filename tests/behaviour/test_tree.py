@@ -5,6 +5,8 @@ import json
 import os
 import random
 import time
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -283,3 +285,29 @@ def test_a_session_far_larger_than_the_caches_reads_the_same_as_its_parts(store,
     for number, text in enumerate(turns):
         assert f"\nask {number}\n" in text
         assert text.endswith(f"```\n{output(number)}```\n\ndone {number}\n")
+
+
+def test_readers_of_a_busy_session_only_ever_see_a_start_of_its_transcript(store, mount):
+    def turn(number):
+        return Turn(f"ask {number}", [Call("shell", "make", f"{number}\n" * 9000), Say("done")])
+
+    chat = Chat("Busy", [turn(number) for number in range(30)], created=int(time.time() * 1000))
+    store.add(chat)
+    mounted = mount("-o", "content=all")
+    file = mounted.session(chat.id) / "transcript.md"
+    seen = {}
+
+    def read_to_the_end():
+        data = file.read_bytes()
+        seen[zlib.crc32(data)] = len(data)
+        return b"ask 99\n" in data
+
+    with ThreadPoolExecutor() as pool:
+        readers = [pool.submit(wait_for, read_to_the_end) for _ in range(3)]
+        for number in range(30, 100):
+            store.append(chat, turn(number))
+            time.sleep(0.02)
+        assert all(reader.result() for reader in readers)
+    whole = transcript(mount("-o", "content=all"), chat.id).encode()
+    wait_for(lambda: file.read_bytes() == whole)
+    assert {zlib.crc32(whole[:length]) for length in seen.values()} == set(seen)

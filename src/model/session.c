@@ -44,6 +44,14 @@ gint64 session_run_deadline(const Session *session)
     return session->activity == ACTIVITY_IDLE ? 0 : session->updated + LONGEST_PAUSE_MS;
 }
 
+void session_retitle(Session *session, Text title)
+{
+    if (!text_trim(title).length)
+        return;
+    g_free(session->title);
+    session->title = text_dup(title);
+}
+
 static void tidy_string(Arena *arena, char **string, gsize max_bytes)
 {
     g_autofree char *raw = *string;

@@ -3,6 +3,7 @@
 /* Deeper values are rare enough to show as the JSON that they are. */
 #define MAX_FIELD_DEPTH 16
 #define MAX_FIELD_NAME_BYTES 200
+#define TITLE_BYTES 120
 #define URI_HEADER_BYTES 256
 
 const char *role_word(Role role)
@@ -14,6 +15,18 @@ const char *role_word(Role role)
         [ROLE_COMPACTION] = "compaction",
     };
     return WORDS[role];
+}
+
+char *step_title(const Step *prompt)
+{
+    for (const Part *part = prompt->parts; part; part = part->next) {
+        if (part->kind == PART_TEXT) {
+            GString *title = g_string_new(NULL);
+            text_append_excerpt(title, part->text, TITLE_BYTES);
+            return g_string_free(title, FALSE);
+        }
+    }
+    return NULL;
 }
 
 static Part *add_part(Step *step, PartKind kind)

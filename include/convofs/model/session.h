@@ -51,5 +51,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_unref)
 /* The time from which it is surely not running; 0 where it says so itself. */
 gint64 session_run_deadline(const Session *session);
 
+/* Replaces the title with a better one, unless that is blank. */
+void session_retitle(Session *session, Text title);
+
 /* Cleans the strings and makes the times usable. For whoever takes a session from a source. */
 void session_tidy(Session *session);

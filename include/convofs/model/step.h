@@ -74,6 +74,9 @@ typedef struct {
     Part *last_part;
 } Step;
 
+/* The start of a prompt, to name a session that has no title. For g_free(); NULL without text. */
+char *step_title(const Step *prompt);
+
 /* Each of these appends a part and returns it, for the source to complete. */
 
 /* A part that is text. Blank text adds nothing and gives NULL. */

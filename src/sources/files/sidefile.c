@@ -16,7 +16,9 @@ static Text read_bytes(Arena *arena, const char *directory, const char *relative
 
 Text sidefile_text(Arena *arena, const char *directory, const char *relative)
 {
-    return text_clean(arena, read_bytes(arena, directory, relative, NULL));
+    Text bytes = read_bytes(arena, directory, relative, NULL);
+    return text_clean(arena,
+                      text_skip(bytes, text_has_prefix(bytes, "\uFEFF") ? strlen("\uFEFF") : 0));
 }
 
 const Token *sidefile_json(Arena *arena, const char *directory, const char *relative)

@@ -1,0 +1,7 @@
+core_sources += files(
+  'claude.c',
+  'decode.c',
+  'describe.c',
+  'row.c',
+  'tree.c',
+)

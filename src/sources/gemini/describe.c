@@ -1,0 +1,156 @@
+/* Describes a session from the two ends of its log, or from the whole of an older document. */
+#include "../files/sidefile.h"
+#include "convofs/base/error.h"
+#include "convofs/base/limits.h"
+#include "gemini.h"
+#include "message.h"
+
+#define HEAD_BYTES ((gint64)(4 * MIB))
+#define TAIL_BYTES ((gint64)(64 * KIB))
+/* A summary is written once, after the session's end, so resuming the session buries it. */
+#define LONG_TAIL_BYTES ((gint64)MIB)
+
+typedef struct {
+    Session *session;
+    Arena *arena; /* for the texts below */
+    Text summary;
+    Text project_hash;
+    gint64 first_time;
+    gint64 last_time;
+    gboolean is_subagent;
+    gboolean has_messages;
+    gboolean has_damage;
+} Survey;
+
+static void note_prompt(Survey *survey, const Token *message)
+{
+    Step step = {.arena = survey->arena};
+    gemini_add_prompt(&step, message, token_get(message, "content"));
+    survey->session->title = step_title(&step);
+}
+
+static void note_message(Survey *survey, Arena *arena, const Token *message)
+{
+    gint64 time = token_time(token_get(message, "timestamp"));
+    survey->has_messages = TRUE;
+    survey->last_time = MAX(survey->last_time, time);
+    if (!survey->first_time)
+        survey->first_time = time;
+    if (!survey->session->title && gemini_message_kind(arena, message) == MESSAGE_PROMPT)
+        note_prompt(survey, message);
+}
+
+/* `fields` is the header, or what a `$set` merges into it. */
+static void note_fields(Survey *survey, Arena *arena, const Token *fields)
+{
+    if (token_get(fields, "summary"))
+        survey->summary = token_text(survey->arena, token_get(fields, "summary"));
+    TOKEN_FOREACH (message, token_get(fields, "messages"))
+        note_message(survey, arena, message);
+}
+
+static void note_header(Survey *survey, Arena *arena, const Token *header)
+{
+    survey->session->id = token_dup(arena, token_get(header, "sessionId"));
+    survey->session->created = token_time(token_get(header, "startTime"));
+    survey->project_hash = token_text(survey->arena, token_get(header, "projectHash"));
+    survey->is_subagent = token_is(token_get(header, "kind"), "subagent");
+    note_fields(survey, arena, header);
+}
+
+static gboolean visit_line(const JsonlEntry *entry, gpointer data)
+{
+    Survey *survey = data;
+    const Token *line = entry->root;
+    survey->has_damage |= !line;
+    if (token_get(line, "id"))
+        note_message(survey, entry->arena, line);
+    else if (!survey->session->id && gemini_is_header(line))
+        note_header(survey, entry->arena, line);
+    else
+        note_fields(survey, entry->arena, token_get(line, "$set"));
+    return TRUE;
+}
+
+static gboolean visit_head(const JsonlEntry *entry, gpointer data)
+{
+    visit_line(entry, data);
+    return !((Survey *)data)->session->title && entry->span.offset < HEAD_BYTES;
+}
+
+static gboolean survey_file(Survey *survey, const FileEntry *file, GError **error)
+{
+    g_auto(Fd) fd = file_open(file->path, error);
+    if (fd < 0)
+        return FALSE;
+    if (gemini_is_document(fd))
+        return gemini_document_scan(fd, visit_line, survey, error);
+    JsonlProgress progress = {0};
+    if (!jsonl_scan(fd, &progress, visit_head, survey, error) ||
+        !jsonl_scan_tail(fd, TAIL_BYTES, visit_line, survey, error))
+        return FALSE;
+    return survey->summary.length || survey->is_subagent || file->size <= TAIL_BYTES ||
+           jsonl_scan_tail(fd, LONG_TAIL_BYTES, visit_line, survey, error);
+}
+
+/* projects.json, two levels up, maps each directory to the name of its folder. */
+static char *registered_directory(Arena *arena, const char *folder)
+{
+    g_autofree char *root = g_canonicalize_filename("../..", folder);
+    TOKEN_FOREACH (name, token_get(sidefile_json(arena, root, "projects.json"), "projects")) {
+        if (text_is(token_text(arena, name), path_name(folder)))
+            return token_dup(arena, token_key(name));
+    }
+    return NULL;
+}
+
+/* A chat holds only a hash of its directory. */
+static void find_directory(const Survey *survey, Session *session)
+{
+    g_autofree char *folder = gemini_project_folder(session->locator);
+    if (folder)
+        session->directory =
+            text_dup(text_trim(sidefile_text(survey->arena, folder, GEMINI_PROJECT_ROOT)));
+    if (folder && !session->directory)
+        session->directory = registered_directory(survey->arena, folder);
+    if (!session->directory)
+        session->directory_slug = text_dup(survey->project_hash);
+}
+
+/* A sub-agent's chat is in chats/PARENT/. */
+static char *parent_of(const char *chat)
+{
+    g_autofree char *directory = g_path_get_dirname(chat);
+    g_autofree char *above = g_path_get_dirname(directory);
+    gboolean is_nested =
+        g_str_has_suffix(above, "/chats") && !g_str_has_prefix(path_name(chat), "session-");
+    return is_nested ? g_path_get_basename(directory) : NULL;
+}
+
+gboolean gemini_describe(FileStore *store G_GNUC_UNUSED, const FileEntry *file, Session *session,
+                         GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    Survey survey = {.session = session, .arena = arena};
+    if (!survey_file(&survey, file, error))
+        return FALSE;
+    /* A client whose chat is deleted under it goes on in a file with no header. */
+    const char *name = path_name(file->path);
+    if (!session->id && survey.has_messages)
+        session->id = g_strndup(name, strcspn(name, "."));
+    if (!session->id)
+        return !survey.has_damage || error_set(error, EBADMSG, "holds no chat that can be read");
+
+    /* Resuming a .json copies it to a .jsonl, and leaves it behind. */
+    session->rank = g_str_has_suffix(name, ".jsonl");
+    session->parent_id = parent_of(file->path);
+    /* A sub-agent's summary is its answer, which is no title where it is JSON. */
+    if (!text_has_prefix(survey.summary, "{"))
+        session_retitle(session, survey.summary);
+    if (!session->created)
+        session->created = survey.first_time;
+    if (survey.last_time)
+        session->updated = survey.last_time;
+    find_directory(&survey, session);
+    return TRUE;
+}

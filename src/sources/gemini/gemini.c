@@ -1,0 +1,144 @@
+/* Where Gemini CLI's history is, and which of its files are sessions. */
+#include "gemini.h"
+
+#include "message.h"
+
+char *gemini_project_folder(const char *chat)
+{
+    const char *chats = g_strrstr(chat, "/chats/");
+    return chats ? g_strndup(chat, (gsize)(chats - chat)) : NULL;
+}
+
+static char *slug(const char *directory)
+{
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, directory, -1);
+}
+
+static gboolean check_first_line(const JsonlEntry *entry, gpointer found)
+{
+    *(gboolean *)found = gemini_is_header(entry->root);
+    return FALSE;
+}
+
+static gboolean look_for_header(const JsonlEntry *entry, gpointer found)
+{
+    *(gboolean *)found |= gemini_is_header(entry->root);
+    return TRUE;
+}
+
+static gboolean recognise(const char *file)
+{
+    g_auto(Fd) fd = file_open(file, NULL);
+    JsonlProgress progress = {0};
+    gboolean found = FALSE;
+    if (fd >= 0 && gemini_is_document(fd))
+        gemini_document_scan(fd, look_for_header, &found, NULL);
+    else if (fd >= 0)
+        jsonl_scan(fd, &progress, check_first_line, &found, NULL);
+    return found;
+}
+
+/* The variable stands for the home directory, not for .gemini. */
+static void locate(const Home *home, GPtrArray *directories)
+{
+    const char *other = home_variable(home, "GEMINI_CLI_HOME");
+    g_autofree char *root = g_build_filename(other ? other : home->directory, ".gemini", NULL);
+    g_ptr_array_add(directories, g_canonicalize_filename(root, NULL));
+}
+
+static gboolean is_json(const char *path)
+{
+    return g_str_has_suffix(path, ".jsonl") || g_str_has_suffix(path, ".json");
+}
+
+static gboolean is_main_chat(const char *path)
+{
+    return g_str_has_prefix(path_name(path), "session-") && is_json(path);
+}
+
+/* A project's folder, its `chats`, or one of the sessions there. */
+static gboolean is_sign_of_store(const char *path)
+{
+    if (is_main_chat(path))
+        return recognise(path);
+    if (g_str_equal(path_name(path), "chats") && directory_has(path, is_main_chat))
+        return TRUE;
+    g_autofree char *chats = g_build_filename(path, "chats", NULL);
+    return directory_has(chats, is_main_chat);
+}
+
+static void find(const char *directory, GPtrArray *paths)
+{
+    file_store_find(directory, "tmp", is_sign_of_store, paths);
+}
+
+static gboolean is_in_chats(const char *relative)
+{
+    return g_str_has_prefix(relative, "chats/") || strstr(relative, "/chats/");
+}
+
+static gboolean is_session(const char *relative)
+{
+    /* A project can itself be called "chats". */
+    if (g_str_has_suffix(relative, "chats/logs.json") || strstr(relative, "chats/logs/"))
+        return FALSE;
+    return is_in_chats(relative) ? is_json(relative)
+                                 : !strchr(relative, '/') && is_main_chat(relative);
+}
+
+static gboolean is_watched(const char *relative, gboolean is_directory)
+{
+    const char *name = path_name(relative);
+    if (is_directory)
+        return name == relative || g_str_equal(name, "chats") || is_in_chats(relative);
+    return is_session(relative) || g_str_equal(name, GEMINI_PROJECT_ROOT);
+}
+
+static guint64 project_root_stamp(FileStore *store, const FileEntry *file)
+{
+    g_autofree char *folder = gemini_project_folder(file->relative);
+    g_autofree char *relative = g_build_filename(folder ? folder : "", GEMINI_PROJECT_ROOT, NULL);
+    const FileEntry *root = g_hash_table_lookup(fileset_entries(store->files), relative);
+    return root ? root->stamp : 0;
+}
+
+static Store *open_store(const char *path)
+{
+    static const FileFormat FORMAT = {
+        .filter = is_watched,
+        .is_session = is_session,
+        .side_stamp = project_root_stamp,
+        .describe = gemini_describe,
+    };
+    return file_store_new(path, &FORMAT, sizeof(FileStore));
+}
+
+/* The client resumes only main sessions, and those by their UUID. */
+static GStrv resume_command(const Session *session)
+{
+    if (session->parent_id || !g_uuid_string_is_valid(session->id))
+        return NULL;
+    const char *words[] = {"gemini", "--resume", session->id, NULL};
+    return g_strdupv((GStrv)words);
+}
+
+extern const Agent gemini_agent;
+
+static const Source CHATS = {
+    .agent = &gemini_agent,
+    .format = "chats",
+    .locate = locate,
+    .find = find,
+    .recognise = recognise,
+    .slug = slug,
+    .store_new = open_store,
+    .store_free = file_store_free,
+    .list = file_store_list,
+    .reader_open = file_reader_open,
+    .reader_close = file_reader_close,
+    .outline = gemini_outline,
+    .decode = gemini_decode,
+    .resume_command = resume_command,
+};
+
+const Agent gemini_agent = {"gemini", "Gemini CLI", (const Source *const[]){&CHATS, NULL}};

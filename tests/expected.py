@@ -111,7 +111,19 @@ def check_compaction(mount: Mount, expected: Json) -> None:
         assert prompts_before == expected["compacted_after_turn"]
 
 
-def check_sample(mount: Mount, sample: Path, *, without_cut_tools: bool = False) -> None:
+def as_forked(turn: Json, is_lossy: bool) -> Json:
+    """A lossy fork copies one chain of rows: no stranded reply, and one of any parallel calls."""
+    replies = [
+        reply | {"tools": reply.get("tools", [])[:1]}
+        for reply in turn["replies"]
+        if "off_chain" not in reply
+    ]
+    return turn | {"replies": replies} if is_lossy else turn
+
+
+def check_sample(
+    mount: Mount, sample: Path, *, without_cut_tools: bool = False, lossy_forks: bool = False
+) -> None:
     """`without_cut_tools` is for a client that stores a tool call only once it has ended."""
     everything = json.loads((sample / "EXPECTED.json").read_bytes())["sessions"]
     stored = {session["id"]: session for session in everything if "absent_on_disk" not in session}
@@ -126,7 +138,8 @@ def check_sample(mount: Mount, sample: Path, *, without_cut_tools: bool = False)
             assert listed[id_]["title"] == expected["title"]
         turns = expected["turns"]
         if "forked_from" in expected:
-            turns = stored[expected["forked_from"]]["turns"][: expected["inherits_turns"]] + turns
+            inherited = stored[expected["forked_from"]]["turns"][: expected["inherits_turns"]]
+            turns = [as_forked(turn, lossy_forks) for turn in inherited] + turns
         check_turns(mount, id_, turns, without_cut_tools)
         check_compaction(mount, expected)
 

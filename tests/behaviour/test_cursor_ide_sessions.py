@@ -86,6 +86,18 @@ def test_each_way_of_finding_a_workspace_gives_way_to_the_one_before(cursor, mou
     }
 
 
+def test_a_slug_in_a_bubble_or_of_a_transcript_leads_to_a_known_folder(cursor, mount, home):
+    cursor.put_chat("known", workspaceIdentifier={"uri": {"path": "/srv/my_shop"}})
+    cursor.put_chat("c", prompt("q", workspaceProjectDir="/home/a/.cursor/projects/srv-my-shop"))
+    cursor.put_chat("logged", prompt("from the database"))
+    log = home / ".cursor/projects/srv-my-shop/agent-transcripts/logged.txt"
+    log.parent.mkdir(parents=True)
+    log.write_text("user:\nfrom the log\n")
+    mounted = mount()
+    assert listed(mounted, "directory") == dict.fromkeys(["known", "c", "logged"], "/srv/my_shop")
+    assert "from the database" in transcript(mounted, "logged")
+
+
 def test_folders_are_read_in_every_spelling(cursor, mount):
     encoded = json.dumps({"hostName": "Box"}).encode().hex()
     spellings = {

@@ -2,4 +2,5 @@ core_sources += files(
   'message.c',
   'probe.c',
   'prompt.c',
+  'slug.c',
 )

@@ -1,3 +1,4 @@
+#include "../common/slug.h"
 #include "../cursor.h"
 #include "store.h"
 
@@ -87,6 +88,7 @@ const Source cursor_ide_source = {
     .locate = ide_locate,
     .find = ide_find,
     .recognise = ide_recognise,
+    .slug = slug_of,
     .store_new = ide_store_new,
     .store_free = ide_store_free,
     .list = ide_list,

@@ -1,6 +1,5 @@
 core_sources += files(
   'json.c',
   'plain.c',
-  'slug.c',
   'source.c',
 )

@@ -9,10 +9,10 @@
 #include "../../files/sidefile.h"
 #include "../common/probe.h"
 #include "../common/prompt.h"
+#include "../common/slug.h"
 #include "../cursor.h"
 #include "convofs/base/timestamp.h"
 #include "dialect.h"
-#include "slug.h"
 
 #define FOLDER "agent-transcripts"
 #define TRUST_FILE ".workspace-trusted"

@@ -73,7 +73,7 @@ def test_the_command_returns_once_the_mount_answers(convofs, home, mountpoint):
 def test_a_signal_unmounts(home, mount, number):
     write_store(home, "Hello")
     mounted = mount()
-    assert ids(mounted)
+    assert "Hello" in transcript(mounted, "ses_one")
     mounted.process.send_signal(number)
     assert mounted.process.wait(PATIENCE) == 0
     assert os.listdir(mounted.root) == []

@@ -37,7 +37,6 @@ def texts(message, kind):
     return [part["text"].strip() for part in message["parts"] if part["type"] == kind]
 
 
-@pytest.mark.clients("opencode1", "opencode2", "codex")
 def test_a_session_shows_as_it_is_written_and_its_transcript_only_grows(client, mount):
     client.start(Turn("Make a store.", [Say("Made.")]))
     mounted = mount()

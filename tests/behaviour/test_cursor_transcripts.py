@@ -106,6 +106,11 @@ def test_only_the_query_is_the_users(put, mount):
     ]
 
 
+def test_spaces_after_the_tags_are_not_the_query(put, mount):
+    put("a.txt", b"user: \n<user_query> \nhi \n</user_query> \nassistant: \nhello \n")
+    assert sketch(mount(), "a") == [("user", ["hi"]), ("assistant", ["hello"])]
+
+
 def test_a_prompts_time_is_read_in_its_own_zone(put, mount):
     spellings = [
         "Monday, Aug 24, 2026, 3:01 PM (UTC-5)",

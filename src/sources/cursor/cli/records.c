@@ -35,7 +35,7 @@ static void free_memo(Memo *memo)
     g_free(memo);
 }
 
-/* The agent changes the root with every write. Any other change may be an edit of a blob. */
+/* A new root is the agent going on. Any other change may be an edit of a blob. */
 static ChatMemo *prepare_memo(Outline *outline, const char *root_id)
 {
     ChatMemo *memo = (ChatMemo *)outline->memo;

@@ -102,14 +102,13 @@ static Text take_preamble(Text *text)
     return preamble;
 }
 
-/* Drops the line breaks that set a query off from its tags, but not its indentation. */
+/* Drops the white space that sets a query off from its tags, but not its indentation. */
 static Text unwrap(Text query)
 {
-    while (text_has_prefix(query, "\n"))
-        query = text_skip(query, 1);
-    if (text_has_suffix(query, "\n"))
-        query.length--;
-    return query;
+    Text core = text_trim(query);
+    while (core.length && core.data > query.data && core.data[-1] != '\n')
+        core = (Text){core.data - 1, core.length + 1};
+    return core;
 }
 
 void prompt_decode(Step *step, Text text, gboolean is_framed)

@@ -4,22 +4,17 @@
 #include "../../files/jsonl.h"
 #include "convofs/model/step.h"
 
-/* The records of a file as far as it has been read. All zeroes but `records` is its start. */
+/* The records of a file as far as it has been read. */
 typedef struct {
     GArray *records; /* of Record */
     JsonlProgress progress;
-    guint limit; /* where not 0, reading stops at about this many records */
+    guint limit; /* reading stops once this many records are whole */
 } Scan;
 
 static inline Record *scan_last(const Scan *scan)
 {
     guint count = scan->records->len;
     return count ? &g_array_index(scan->records, Record, count - 1) : NULL;
-}
-
-static inline gboolean scan_wants_more(const Scan *scan)
-{
-    return !scan->limit || scan->records->len < scan->limit;
 }
 
 typedef struct {

@@ -88,7 +88,7 @@ static gboolean outline_line(const JsonlEntry *entry, gpointer data)
     else if (is_failure(entry->root) && scan_last(scan))
         record.kind = LINE_FAILURE;
     g_array_append_val(scan->records, record);
-    return scan_wants_more(scan);
+    return scan->records->len < scan->limit;
 }
 
 static gboolean scan_lines(Fd fd, Scan *scan, GError **error)

@@ -92,7 +92,7 @@ static gboolean scan_messages(Fd fd, Scan *scan, GError **error)
     g_autoptr(LineReader) reader = line_reader_new(fd, scan->progress.offset);
     g_autoptr(GError) failure = NULL;
     Splitter splitter = {.scan = scan};
-    for (Line line; scan_wants_more(scan) && line_reader_next(reader, &line, &failure);)
+    for (Line line; scan->records->len <= scan->limit && line_reader_next(reader, &line, &failure);)
         split_line(&splitter, &line);
     if (failure) {
         g_propagate_error(error, g_steal_pointer(&failure));

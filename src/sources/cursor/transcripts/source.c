@@ -155,7 +155,7 @@ static gboolean describe_first_prompt(Fd fd, Session *session, GError **error)
     g_autoptr(Arena) arena = arena_new();
     Scan scan = {.records = records};
     for (guint i = 0; i < MAX_RECORDS_BEFORE_PROMPT && !session->title; i++) {
-        scan.limit = i + 2;
+        scan.limit = i + 1;
         if (!dialect->scan(fd, &scan, error))
             return FALSE;
         if (i >= records->len)
@@ -239,6 +239,7 @@ static Memo *new_memo(void)
     ScanMemo *memo = g_new0(ScanMemo, 1);
     memo->memo.free = free_memo;
     memo->scan.records = g_array_new(FALSE, FALSE, sizeof(Record));
+    memo->scan.limit = G_MAXUINT;
     return &memo->memo;
 }
 

@@ -77,7 +77,7 @@ static void only_whole_names_are_below_a_directory(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_test_add_func("/file/no-stored-path-leaves-its-store", no_stored_path_leaves_its_store);
     g_test_add_func("/file/a-fifo-is-refused-without-waiting", a_fifo_is_refused_without_waiting);
     g_test_add_func("/file/a-range-is-read-exactly-or-not-at-all",

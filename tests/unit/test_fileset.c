@@ -96,7 +96,7 @@ static void a_directory_with_two_names_changes_under_both(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_test_add_func("/fileset/files-come-grow-move-and-go", files_come_grow_move_and_go);
     g_test_add_func("/fileset/what-the-filter-refuses-is-no-change",
                     what_the_filter_refuses_is_no_change);

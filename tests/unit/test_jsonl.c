@@ -105,7 +105,7 @@ static void the_tail_has_only_whole_records(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_test_add_func("/jsonl/an-edited-file-reads-like-a-clean-one",
                     an_edited_file_reads_like_a_clean_one);
     g_test_add_func("/jsonl/damage-costs-no-whole-record", damage_costs_no_whole_record);

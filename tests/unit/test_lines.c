@@ -83,7 +83,7 @@ static void a_failed_read_is_not_the_end(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_test_add_func("/lines/endings-and-the-byte-order-mark-are-not-text",
                     endings_and_the_byte_order_mark_are_not_text);
     g_test_add_func("/lines/reading-starts-at-any-line", reading_starts_at_any_line);

@@ -10,8 +10,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from builders.cursor_messages import steps_of, tool_of, wrap_prompt
-from builders.history import Builder, Call, Chat, Part, Say, Think, Turn, dumps
+from builders.cursor_messages import tool_of, wrap_prompt
+from builders.history import Builder, Call, Chat, Part, Say, Think, Turn, dumps, steps
 
 MODEL = {"cursor": {"modelName": "composer-2"}}
 
@@ -129,10 +129,10 @@ class Conversation:
                 {"type": "image", "image": image, "mimeType": file.mime, "filename": file.name}
             )
         self.add_message({"role": "user", "content": content})
-        for step in steps_of(turn.reply):
+        for step in steps(turn.reply):
             self.add_step(step)
-        steps = [put(step_blob(part)) for part in turn.reply]
-        self.turns.append(put(field(1, field(1, put(field(1, turn.prompt))) + field(2, *steps))))
+        shown = [put(step_blob(part)) for part in turn.reply]
+        self.turns.append(put(field(1, field(1, put(field(1, turn.prompt))) + field(2, *shown))))
 
     def add_step(self, step: list[Part]) -> None:
         parts = [(part, f"tool_{next(self.calls)}") for part in step]

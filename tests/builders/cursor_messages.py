@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from datetime import datetime, timezone
 
-from builders.history import Call, Part
+from builders.history import Call
 
 
 def slug(directory: str) -> str:
@@ -27,15 +26,3 @@ def tool_of(call: Call) -> tuple[str, dict[str, str]]:
     if call.kind == "read":
         return "Read", {"path": call.subject}
     return "StrReplace", {"path": call.subject, "old_string": "before", "new_string": "after"}
-
-
-def steps_of(reply: list[Part]) -> Iterator[list[Part]]:
-    """The reply as one list of parts for each answer of the model, which a run of calls ends."""
-    step: list[Part] = []
-    for part in reply:
-        if step and isinstance(step[-1], Call) and not isinstance(part, Call):
-            yield step
-            step = []
-        step.append(part)
-    if step:
-        yield step

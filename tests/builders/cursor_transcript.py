@@ -9,8 +9,8 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from builders.cursor_messages import slug, steps_of, tool_of, wrap_prompt
-from builders.history import Builder, Call, Chat, Part, Say, Think, Turn, dumps
+from builders.cursor_messages import slug, tool_of, wrap_prompt
+from builders.history import Builder, Call, Chat, Part, Say, Think, Turn, dumps, steps
 
 
 def line(role: str, *blocks: dict[str, Any]) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class CursorTranscript(Builder):
     def write(self, chat: Chat, turns: list[Turn]) -> None:
         records = []
         for turn in turns:
-            replies = [reply_line(step) for step in steps_of(turn.reply)]
+            replies = [reply_line(step) for step in steps(turn.reply)]
             records.append(line("user", text_block(wrap_prompt(turn.prompt, self.clocks[chat.id]))))
             records += [*replies, {"type": "turn_ended", "status": "success"}]
             self.clocks[chat.id] += 1000 * (1 + len(replies))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Union
@@ -66,6 +67,18 @@ class Chat:
     created: int = DEFAULT_TIME  # each stored record comes a second after the one before
     children: list[Chat] = field(default_factory=list)  # sub-sessions
     id: str | None = None  # the builder fills this in where it is not given
+
+
+def steps(reply: list[Part]) -> Iterator[list[Part]]:
+    """A model step ends after each run of calls."""
+    step: list[Part] = []
+    for part in reply:
+        if step and isinstance(step[-1], Call) and not isinstance(part, Call):
+            yield step
+            step = []
+        step.append(part)
+    if step:
+        yield step
 
 
 class Builder(ABC):

@@ -7,13 +7,12 @@ import hashlib
 import json
 import sqlite3
 from abc import abstractmethod
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from builders import opencode_schema
-from builders.history import Builder, Call, Chat, Part, Say, Think, Turn, dumps
+from builders.history import Builder, Call, Chat, Part, Say, Think, Turn, dumps, steps
 
 Json = dict[str, Any]
 
@@ -26,18 +25,6 @@ SNAPSHOT = "5e" * 20
 
 def project_id(directory: str) -> str:
     return hashlib.sha1(directory.encode()).hexdigest()
-
-
-def steps(reply: list[Part]) -> Iterator[list[Part]]:
-    """A model step ends after each run of calls."""
-    step: list[Part] = []
-    for part in reply:
-        if step and isinstance(step[-1], Call) and not isinstance(part, Call):
-            yield step
-            step = []
-        step.append(part)
-    if step:
-        yield step
 
 
 def is_pending(parts: list[Part]) -> bool:

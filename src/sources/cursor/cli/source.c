@@ -5,7 +5,6 @@
 #include "../../files/filestore.h"
 #include "../../files/sidefile.h"
 #include "../common/probe.h"
-#include "../common/prompt.h"
 #include "../cursor.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/timestamp.h"
@@ -161,8 +160,8 @@ static gboolean describe_from_messages(Chat *chat, const ChatHead *head, Session
         Record record = {.key = entry->id.hex, .span = entry->span, .kind = entry->kind};
         Step step = {.arena = arena};
         records_decode(chat, &record, &step, NULL);
-        if (!session->title)
-            session->title = prompt_title(&step);
+        if (!session->title && step.role == ROLE_USER)
+            session->title = step_title(&step);
         if (!session->directory)
             session->directory = directory_in_context(&step);
         arena_reset(arena);

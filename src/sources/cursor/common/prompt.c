@@ -4,7 +4,6 @@
 
 #include "convofs/base/timestamp.h"
 
-#define MAX_TITLE_BYTES 80
 #define MAX_DATE_BYTES 100
 
 /* How a message with no query starts when Cursor wrote it. People type tags of their own too. */
@@ -130,16 +129,4 @@ void prompt_decode(Step *step, Text text, gboolean is_framed)
     if (step_add_text(step, PART_TEXT, unwrap(typed)) || has_query)
         step->role = ROLE_USER;
     add_injected(step, after);
-}
-
-char *prompt_title(const Step *step)
-{
-    for (const Part *part = step->parts; part && step->role == ROLE_USER; part = part->next) {
-        if (part->kind != PART_TEXT)
-            continue;
-        GString *title = g_string_new(NULL);
-        text_append_excerpt(title, part->text, MAX_TITLE_BYTES);
-        return g_string_free(title, FALSE);
-    }
-    return NULL;
 }

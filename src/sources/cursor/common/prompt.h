@@ -11,6 +11,3 @@ gboolean prompt_has_query(Text text);
  * it the user's step. `is_framed` says that one of the message's texts has a query.
  */
 void prompt_decode(Step *step, Text text, gboolean is_framed);
-
-/* The start of a decoded prompt as a title for g_free(), or NULL for any other step. */
-char *prompt_title(const Step *step);

@@ -8,7 +8,6 @@
 #include "../../files/filestore.h"
 #include "../../files/sidefile.h"
 #include "../common/probe.h"
-#include "../common/prompt.h"
 #include "../common/slug.h"
 #include "../cursor.h"
 #include "convofs/base/timestamp.h"
@@ -162,7 +161,7 @@ static gboolean describe_first_prompt(Fd fd, Session *session, GError **error)
             break;
         Step step = {.arena = arena};
         dialect->decode(fd, &g_array_index(records, Record, i), &step, NULL);
-        session->title = prompt_title(&step);
+        session->title = step.role == ROLE_USER ? step_title(&step) : NULL;
         session->created = session->created ? session->created : step.time;
     }
     return TRUE;

@@ -38,24 +38,67 @@ Fd file_open(const char *path, GError **error)
     return open_regular(AT_FDCWD, path, 0, error);
 }
 
-Fd file_open_beneath(const char *root, const char *relative, GError **error)
+static gboolean are_plain_names(const char *const *names)
+{
+    return names[0] && !g_strv_contains(names, "") && !g_strv_contains(names, ".") &&
+           !g_strv_contains(names, "..");
+}
+
+Fd file_open_parent(const char *root, const char *relative, mode_t create, GError **error)
 {
     g_auto(GStrv) names = g_strsplit(relative, "/", -1);
-    if (!names[0] || g_strv_contains((const char *const *)names, "..")) {
+    if (!are_plain_names((const char *const *)names)) {
         error_set(error, EINVAL, "a stored path leads outside %s", root);
         return -1;
     }
-    g_auto(Fd) directory = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    char **name = names;
-    for (; name[1] && directory >= 0; name++) {
+    if (create)
+        g_mkdir_with_parents(root, (int)create);
+    g_auto(Fd) directory = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (char **name = names; name[1] && directory >= 0; name++) {
         g_auto(Fd) parent = directory;
-        directory = openat(parent, *name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (create)
+            mkdirat(parent, *name, create);
+        directory = openat(parent, *name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     }
-    if (directory < 0) {
+    if (directory < 0)
         error_from_errno(error, "cannot open %s/%s", root, relative);
+    return g_steal_fd(&directory);
+}
+
+Fd file_open_beneath(const char *root, const char *relative, GError **error)
+{
+    g_auto(Fd) directory = file_open_parent(root, relative, 0, error);
+    return directory < 0 ? -1 : open_regular(directory, path_name(relative), O_NOFOLLOW, error);
+}
+
+Fd directory_open_private(const char *path, GError **error)
+{
+    g_mkdir_with_parents(path, 0700);
+    g_auto(Fd) directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+    if (directory < 0 || fstat(directory, &status) < 0) {
+        error_from_errno(error, "cannot use %s", path);
         return -1;
     }
-    return open_regular(directory, *name, O_NOFOLLOW, error);
+    /* A sticky directory, such as /tmp, is everybody's, even if root owns it. */
+    if (status.st_uid != geteuid() || status.st_mode & S_ISVTX ||
+        (status.st_mode & (S_IRWXG | S_IRWXO) && fchmod(directory, 0700) < 0)) {
+        error_set(error, EACCES, "%s is not a directory of your own", path);
+        return -1;
+    }
+    return g_steal_fd(&directory);
+}
+
+gboolean file_write_at(Fd fd, Text bytes, gint64 offset, GError **error)
+{
+    while (bytes.length) {
+        gssize count = TEMP_FAILURE_RETRY(pwrite(fd, bytes.data, bytes.length, offset));
+        if (count < 0)
+            return error_from_errno(error, "cannot write");
+        bytes = text_skip(bytes, (gsize)count);
+        offset += count;
+    }
+    return TRUE;
 }
 
 static gssize read_file(gpointer fd, char *buffer, gsize size, gint64 offset, GError **error)

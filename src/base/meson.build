@@ -8,6 +8,7 @@ core_sources += files(
   'hex.c',
   'lines.c',
   'lru.c',
+  'process.c',
   'rows.c',
   'text.c',
   'ticker.c',

@@ -1,6 +1,9 @@
 #include "convofs/base/rows.h"
 
+#include <sys/stat.h>
+
 #include "convofs/base/error.h"
+#include "convofs/base/hash.h"
 #include "convofs/base/limits.h"
 
 #define BUSY_TIMEOUT_MS 2000
@@ -56,6 +59,32 @@ gboolean connection_run(Connection *connection, const char *sql, GError **error)
     return rows_finish(&rows, error);
 }
 
+/* The files in which any connection has met corruption, by device and inode. */
+static GHashTable *damaged_files;
+G_LOCK_DEFINE_STATIC(damaged_files);
+
+static gboolean is_damaged(const Connection *connection, gboolean found_now)
+{
+    const char *path = sqlite3_db_filename(connection->handle, "main");
+    struct stat status;
+    if (!path || stat(path, &status) < 0)
+        return found_now;
+    gpointer file = GSIZE_TO_POINTER(hash_number(status.st_dev, status.st_ino));
+    G_LOCK(damaged_files);
+    if (!damaged_files)
+        damaged_files = g_hash_table_new(NULL, NULL);
+    if (found_now)
+        g_hash_table_add(damaged_files, file);
+    gboolean damaged = g_hash_table_contains(damaged_files, file);
+    G_UNLOCK(damaged_files);
+    return damaged;
+}
+
+gboolean connection_is_damaged(const Connection *connection)
+{
+    return is_damaged(connection, FALSE);
+}
+
 gboolean connection_fail(const Connection *connection, GError **error)
 {
     const char *message = sqlite3_errmsg(connection->handle);
@@ -65,6 +94,11 @@ gboolean connection_fail(const Connection *connection, GError **error)
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
         return error_set(error, EBUSY, "%s", message);
+    case SQLITE_CORRUPT:
+        is_damaged(connection, TRUE);
+        return error_set(error, EIO, "%s", message);
+    case SQLITE_CONSTRAINT:
+        return error_set(error, EEXIST, "%s", message);
     case SQLITE_FULL:
         return error_set(error, ENOSPC, "%s", message);
     case SQLITE_READONLY:

@@ -26,6 +26,11 @@ Text text_trim(Text text)
     return text;
 }
 
+Text text_without_bom(Text text)
+{
+    return text_skip(text, text_has_prefix(text, "\uFEFF") ? strlen("\uFEFF") : 0);
+}
+
 gsize text_count_newlines(Text text)
 {
     /* Counting a fixed run into one byte lets the compiler use vector instructions. */

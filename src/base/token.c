@@ -110,8 +110,7 @@ static const Token *link_tokens(Arena *arena, const RawTokens *raw, Text json, G
 
 const Token *token_parse(Arena *arena, Text json, GError **error)
 {
-    if (text_has_prefix(json, "\uFEFF"))
-        json = text_skip(json, strlen("\uFEFF"));
+    json = text_without_bom(json);
     RawTokens raw;
     raw.tokens = raw.first_round;
     raw.grown = NULL;

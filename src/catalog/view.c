@@ -102,6 +102,20 @@ void entry_collect_family(const Entry *entry, GPtrArray *family)
         g_ptr_array_extend(family, ((const Entry *)family->pdata[next])->children, NULL, NULL);
 }
 
+GPtrArray *view_reach(const View *view, Reach reach)
+{
+    g_autoptr(GPtrArray) entries = g_ptr_array_new();
+    const Entry *entry = reach.kind == REACH_SESSION ? view_entry(view, reach.key) : NULL;
+    if (entry)
+        entry_collect_family(entry, entries);
+    for (guint i = 0; reach.kind != REACH_SESSION && i < view->workspaces->len; i++) {
+        const Workspace *workspace = view->workspaces->pdata[i];
+        if (reach.kind == REACH_EVERYTHING || workspace->key == reach.key)
+            g_ptr_array_extend(entries, workspace->entries, NULL, NULL);
+    }
+    return entries->len || reach.kind == REACH_EVERYTHING ? g_steal_pointer(&entries) : NULL;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): stops at LIMIT_SESSION_DEPTH. */
 void entry_append_path(const Entry *entry, GString *out)
 {

@@ -19,6 +19,15 @@ Fd file_open(const char *path, GError **error);
 /* The same for a path that history gave: `relative` may hold neither ".." nor a symlink. */
 Fd file_open_beneath(const char *root, const char *relative, GError **error);
 
+/* The directory that holds such a path. Unless `create` is 0, missing ones are made in that mode.
+ */
+Fd file_open_parent(const char *root, const char *relative, mode_t create, GError **error);
+
+/* A directory of our own, made if need be, and given mode 0700. Refuses anyone else's. */
+Fd directory_open_private(const char *path, GError **error);
+
+gboolean file_write_at(Fd fd, Text bytes, gint64 offset, GError **error);
+
 /* Bytes that can be read at any offset: those of a file, or those that it unpacks to. */
 typedef struct {
     /* Reads up to `size` bytes and returns their count: 0 at the end, -1 with `error` set. */

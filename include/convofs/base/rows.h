@@ -34,6 +34,9 @@ gboolean connection_run(Connection *connection, const char *sql, GError **error)
 /* Sets `error` from the connection's latest failure, and returns FALSE. */
 gboolean connection_fail(const Connection *connection, GError **error);
 
+/* Whether any connection of this process has found this one's file to be corrupt. */
+gboolean connection_is_damaged(const Connection *connection);
+
 /* Whether the table exists and, unless `column` is NULL, has that column. */
 gboolean connection_has(Connection *connection, const char *table, const char *column);
 

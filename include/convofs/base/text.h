@@ -46,6 +46,7 @@ gboolean text_is(Text text, const char *string);
 gboolean text_has_prefix(Text text, const char *prefix);
 gboolean text_has_suffix(Text text, const char *suffix);
 Text text_trim(Text text);
+Text text_without_bom(Text text);
 gsize text_count_newlines(Text text);
 
 /* Cuts at the first `separator`. Where there is none, returns FALSE and sets neither output. */

@@ -66,6 +66,19 @@ GPtrArray *entries_by_activity(const GPtrArray *entries);
 /* Adds the entry and all its descendants to `family`, parents first. */
 void entry_collect_family(const Entry *entry, GPtrArray *family);
 
+/* The sessions that a search or a command is about. */
+typedef struct {
+    enum {
+        REACH_EVERYTHING,
+        REACH_WORKSPACE,
+        REACH_SESSION, /* with its sub-sessions */
+    } kind;
+    guint64 key;
+} Reach;
+
+/* A new array of Entry, parents first; NULL where the workspace or session is gone. */
+GPtrArray *view_reach(const View *view, Reach reach);
+
 /* "workspaces/NAME/NAME/subsessions/NAME" */
 void entry_append_path(const Entry *entry, GString *out);
 

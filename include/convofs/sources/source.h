@@ -13,6 +13,7 @@
 #include "convofs/sources/outline.h"
 
 typedef struct Source Source;
+typedef struct Editing Editing;
 
 typedef struct {
     const char *word;  /* in names: "opencode" */
@@ -90,6 +91,8 @@ struct Source {
 
     /* Optional: the words of the command that resumes a session, for g_strfreev(), or NULL. */
     GStrv (*resume_command)(const Session *session);
+
+    const Editing *editing; /* NULL for a format that is only read */
 };
 
 Store *store_new(const Source *source, const char *path);

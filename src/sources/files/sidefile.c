@@ -17,8 +17,7 @@ static Text read_bytes(Arena *arena, const char *directory, const char *relative
 Text sidefile_text(Arena *arena, const char *directory, const char *relative)
 {
     Text bytes = read_bytes(arena, directory, relative, NULL);
-    return text_clean(arena,
-                      text_skip(bytes, text_has_prefix(bytes, "\uFEFF") ? strlen("\uFEFF") : 0));
+    return text_clean(arena, text_without_bom(bytes));
 }
 
 const Token *sidefile_json(Arena *arena, const char *directory, const char *relative)

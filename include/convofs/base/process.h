@@ -1,0 +1,20 @@
+/* Other processes, as /proc shows them. */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+/* A pid alone names no process: pids are used again, and exec keeps one. */
+typedef struct {
+    pid_t pid;
+    guint64 started; /* in clock ticks since boot: field 22 of /proc/PID/stat */
+    char name[16];
+} Process;
+
+/* FALSE where there is no such process, or only its zombie. */
+gboolean process_find(pid_t pid, Process *process);
+
+/* The same for the process that has this thread. */
+gboolean process_of_thread(pid_t thread, Process *process);
+
+gboolean process_is_alive(pid_t pid, guint64 started);

@@ -1,0 +1,71 @@
+/*
+ * What a source adds so that its history can be changed. These methods only read: they describe an
+ * edit as a change set. A null method means "unsupported", and decides which control files a
+ * session has. They run on any thread, beside list() and readers.
+ *
+ * A method fails with EROFS for a schema that it does not wholly recognise, EBUSY where the edit
+ * must wait, and ESTALE where the store is not as the session or outline says.
+ */
+#pragma once
+
+#include "convofs/base/file.h"
+#include "convofs/base/interrupt.h"
+#include "convofs/model/changes.h"
+#include "convofs/sources/source.h"
+
+typedef enum {
+    EDIT_DELETE,
+    EDIT_STRIP,
+    EDIT_COMPACT,
+    EDIT_RESTORE,
+} EditKind;
+
+typedef struct {
+    const Session *session;
+    const Outline *outline;
+    /*
+     * Indexes into the outline, ascending: records with tool calls or reasoning, all of it finished
+     * and readable. Those parts go, from every copy in this store; all else stays, and so does each
+     * message's number.
+     */
+    const GArray *records; /* of guint */
+} Stripping;
+
+typedef struct {
+    const Session *session;
+    const Outline *outline;
+    Text summary;
+    /* The prompt from which the model still sees the turns themselves; past the end for none. */
+    guint first_kept;
+} Compacting;
+
+struct Editing {
+    /*
+     * EBUSY, saying why, unless the agent is surely done with the session, which need not exist
+     * (any more, or yet). Asked before each batch, under the database's write lock, so it must be
+     * quick.
+     */
+    gboolean (*check_idle)(Store *store, const char *id, EditKind kind, GError **error);
+    /*
+     * Optional: the agent's own lock on a session, held until `lock` is closed; it may be left -1.
+     * check_idle() runs while we hold it. A plan takes it too, and for that `create` is FALSE.
+     */
+    gboolean (*lock)(Store *store, const char *id, gboolean create, Fd *lock, GError **error);
+
+    /*
+     * `sessions` are this store's copies of a session and its descendants, parents first. The set
+     * must hide each from the agent in one step, before it clears away the rest.
+     */
+    gboolean (*describe_delete)(const GPtrArray *sessions, ChangeSet *set, GError **error);
+    gboolean (*describe_strip)(const Stripping *stripping, ChangeSet *set, GError **error);
+    gboolean (*describe_compact)(const Compacting *compacting, ChangeSet *set, GError **error);
+
+    /* Optional: whether there is a draft, or input that the agent has yet to take. TRUE in doubt.
+     */
+    gboolean (*has_waiting_input)(const Session *session);
+
+    /* Optional, both or neither: has the agent's running service compact, and waits until it has.
+     */
+    gboolean (*check_native_compact)(const Session *session, GError **error);
+    gboolean (*native_compact)(const Session *session, const Interrupt *interrupt, GError **error);
+};

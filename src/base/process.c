@@ -1,0 +1,53 @@
+#include "convofs/base/process.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "convofs/base/file.h"
+
+#define STATE_FIELD 3
+#define START_TIME_FIELD 22
+
+/* The start of a file in /proc/PID, as a string. */
+static gboolean read_proc(pid_t pid, const char *name, char *buffer, gsize size)
+{
+    char path[64];
+    g_snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    g_auto(Fd) fd = pid > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    gssize length = fd < 0 ? -1 : read(fd, buffer, size - 1);
+    buffer[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+gboolean process_find(pid_t pid, Process *process)
+{
+    char line[1024];
+    if (!read_proc(pid, "stat", line, sizeof line))
+        return FALSE;
+    /* The name may hold spaces and brackets of its own. */
+    const char *name = strchr(line, '(');
+    const char *field = strrchr(line, ')');
+    if (!name || !field || g_str_has_prefix(field, ") Z"))
+        return FALSE;
+    *process = (Process){.pid = pid};
+    g_strlcpy(process->name, name + 1, MIN(sizeof process->name, (gsize)(field - name)));
+    for (int number = STATE_FIELD; field && number <= START_TIME_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    process->started = field ? g_ascii_strtoull(field, NULL, 10) : 0;
+    return field != NULL;
+}
+
+gboolean process_of_thread(pid_t thread, Process *process)
+{
+    char status[256];
+    Text group;
+    return read_proc(thread, "status", status, sizeof status) &&
+           text_split(text_of(status), "\nTgid:", NULL, &group) &&
+           process_find((pid_t)g_ascii_strtoll(group.data, NULL, 10), process);
+}
+
+gboolean process_is_alive(pid_t pid, guint64 started)
+{
+    Process process;
+    return process_find(pid, &process) && process.started == started;
+}

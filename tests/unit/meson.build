@@ -1,4 +1,5 @@
 unit_tests = [
+  'changes',
   'codex',
   'file',
   'fileset',

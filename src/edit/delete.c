@@ -1,0 +1,122 @@
+/* delete: a session, its descendants, and whatever belongs only to them. */
+#include "delete.h"
+
+#include "convofs/base/hash.h"
+#include "execute.h"
+#include "survey.h"
+
+static gboolean is_offered(const Editing *editing)
+{
+    return editing->describe_delete != NULL;
+}
+
+static gboolean can_delete(const Session *copy, GError **error)
+{
+    return store_check_writable(copy->store, error) &&
+           (is_offered(session_editing(copy)) ||
+            error_set(error, EROFS, "convofs cannot delete from %s", copy->store->path));
+}
+
+static void add_to_group(GPtrArray *groups, Session *copy)
+{
+    guint index = 0;
+    while (index < groups->len &&
+           ((const Session *)((GPtrArray *)groups->pdata[index])->pdata[0])->store != copy->store)
+        index++;
+    if (index == groups->len)
+        g_ptr_array_add(groups, g_ptr_array_new_with_free_func((GDestroyNotify)session_unref));
+    g_ptr_array_add(groups->pdata[index], session_ref(copy));
+}
+
+/* Sorts the family's copies by store, the served copy's first. All must be free before any goes. */
+static gboolean group_by_store(const GPtrArray *family, GPtrArray *groups, GPtrArray *lines,
+                               GError **error)
+{
+    for (guint i = 0; i < family->len; i++) {
+        const Entry *entry = family->pdata[i];
+        g_autoptr(GPtrArray) copies = conversation_copies(entry->conversation);
+        for (guint k = 0; k < copies->len; k++) {
+            Session *copy = copies->pdata[k];
+            gboolean is_served_head = i == 0 && k == 0;
+            if (can_delete(copy, is_served_head ? error : NULL)) {
+                if (!edit_check(copy, EDIT_DELETE, error))
+                    return FALSE;
+                add_to_group(groups, copy);
+            } else if (is_served_head) {
+                return FALSE;
+            } else {
+                g_ptr_array_add(
+                    lines, g_strdup_printf("left: the copy of %s in %s, which is never written",
+                                           entry->id, copy->store->path));
+            }
+        }
+    }
+    return TRUE;
+}
+
+static gboolean survey_family(Job *job, const GPtrArray *family, guint64 *digest, GPtrArray *lines,
+                              GError **error)
+{
+    for (guint i = 0; i < family->len; i++) {
+        const Entry *entry = family->pdata[i];
+        g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
+        g_auto(Survey) survey = {0};
+        if (!survey_take(&survey, session, ALL_MESSAGES, NULL, &job->interrupt, error))
+            return FALSE;
+        *digest = hash_number(*digest ^ entry->key, survey.digest);
+        g_autofree char *label = entry_label(entry);
+        g_autofree char *messages = counted(survey.messages, "message");
+        g_autofree char *calls = counted(survey.tool_calls, "tool call");
+        g_ptr_array_add(lines,
+                        g_strdup_printf("%s %s: %s, %s", job_tense(job, "would delete", "deleted"),
+                                        label, messages, calls));
+    }
+    return TRUE;
+}
+
+static gboolean describe(const GPtrArray *sessions, gpointer unused G_GNUC_UNUSED, ChangeSet *set,
+                         GError **error)
+{
+    set->is_indivisible = TRUE;
+    return session_editing(sessions->pdata[0])->describe_delete(sessions, set, error);
+}
+
+gboolean delete_family(Job *job, const Entry *head, GError **error)
+{
+    g_autoptr(GPtrArray) family = g_ptr_array_new();
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    guint64 digest = 0;
+    entry_collect_family(head, family);
+    if (!group_by_store(family, groups, lines, error) ||
+        !survey_family(job, family, &digest, lines, error) ||
+        !job_pledge(job, head->key, family->len, digest, error))
+        return FALSE;
+    /* The served copy goes last, so that after a failure the session is still there, and whole. */
+    for (guint i = groups->len; i-- > 0;) {
+        Edit edit = {head, EDIT_DELETE, groups->pdata[i], -1, describe, NULL};
+        if (!job_edit(job, &edit, error))
+            return FALSE;
+    }
+    job_fulfil(job);
+    for (guint i = 0; i < lines->len; i++)
+        job_say(job, "%s", (const char *)lines->pdata[i]);
+    return TRUE;
+}
+
+static gboolean perform(Job *job, GError **error)
+{
+    g_auto(Arguments) arguments = {0};
+    if (!job_parse_arguments(job, &arguments, error))
+        return FALSE;
+    if (arguments.words[0] || arguments.inactive_since != G_MAXINT64)
+        return error_set(error, EINVAL, "unknown argument");
+    return delete_family(job, job->entries->pdata[0], error);
+}
+
+const Operation delete_operation = {
+    .verb = "delete",
+    .arguments = "[erase]",
+    .is_offered = is_offered,
+    .perform = perform,
+};

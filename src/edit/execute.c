@@ -1,0 +1,280 @@
+#include "execute.h"
+
+#include "convofs/base/database.h"
+#include "file_changes.h"
+#include "row_changes.h"
+#include "trash.h"
+#include "undo.h"
+
+/* SQLite's waiters poll, so after holding the lock we leave it free for this share of that time. */
+#define REST_SHARE 4
+
+typedef struct {
+    Job *job;
+    const Edit *edit;
+    const ChangeSet *set;
+    Journal *journal; /* NULL while erasing */
+    guint next;       /* the first change that is not done */
+    gboolean is_begun;
+    const char *database; /* that `connection` is open on */
+    Connection *connection;
+    gint64 rest;
+    gint64 row_saving;
+    gint64 file_saving;
+} Execution;
+
+gboolean hold_session(Store *store, const char *id, EditKind kind, gboolean create, Fd *lock,
+                      GError **error)
+{
+    const Editing *editing = store->source->editing;
+    return store_check_writable(store, error) &&
+           (!editing->lock || editing->lock(store, id, create, lock, error)) &&
+           editing->check_idle(store, id, kind, error);
+}
+
+gboolean edit_check(const Session *session, EditKind kind, GError **error)
+{
+    g_auto(Fd) lock = -1;
+    return hold_session(session->store, session->id, kind, FALSE, &lock, error);
+}
+
+static const Change *next_change(const Execution *execution)
+{
+    const GPtrArray *changes = execution->set->changes;
+    return execution->next < changes->len ? changes->pdata[execution->next] : NULL;
+}
+
+static gboolean check_still_idle(const Execution *execution, GError **error)
+{
+    const Edit *edit = execution->edit;
+    for (guint i = 0; i < edit->sessions->len; i++) {
+        const Session *session = edit->sessions->pdata[i];
+        if (!session_editing(session)->check_idle(session->store, session->id, edit->kind, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Erased pages have their old contents in the WAL until it is emptied. */
+static void close_database(Execution *execution)
+{
+    if (execution->connection && execution->job->erase && execution->is_begun &&
+        sqlite3_wal_checkpoint_v2(execution->connection->handle, "main", SQLITE_CHECKPOINT_TRUNCATE,
+                                  NULL, NULL) != SQLITE_OK)
+        g_ptr_array_add(
+            execution->set->left,
+            g_strdup_printf("older pages in %s and its -wal, until no other program is reading it",
+                            execution->database));
+    g_clear_pointer(&execution->connection, connection_close);
+    execution->rest = 0;
+}
+
+static gboolean use_database(Execution *execution, const char *path, GError **error)
+{
+    if (execution->connection && g_str_equal(execution->database, path))
+        return TRUE;
+    close_database(execution);
+    execution->database = path;
+    execution->connection = row_writer_open(path, execution->job->erase, error);
+    return execution->connection != NULL;
+}
+
+static gboolean fill_row_batch(Execution *execution, RowBatch *batch, GError **error)
+{
+    for (const Change *change = next_change(execution);;) {
+        gboolean is_done = FALSE;
+        if (!row_batch_apply(batch, change, &is_done, error))
+            return FALSE;
+        execution->next += is_done;
+        change = next_change(execution);
+        if (!change || !change_is_on_rows(change) ||
+            !g_str_equal(change->place, execution->database) ||
+            ((!is_done || change->may_commit_before) && row_batch_is_full(batch)))
+            return TRUE;
+    }
+}
+
+static gboolean run_row_batch(Execution *execution, GError **error)
+{
+    if (!use_database(execution, next_change(execution)->place, error))
+        return FALSE;
+    g_usleep((gulong)execution->rest);
+    g_auto(RowBatch) batch = {0};
+    if (!row_batch_begin(&batch, execution->connection, execution->journal != NULL, error) ||
+        !check_still_idle(execution, error) || !fill_row_batch(execution, &batch, error))
+        return FALSE;
+    gint64 held = g_get_monotonic_time() - batch.began;
+    if (!row_batch_commit(&batch, execution->journal, error))
+        return FALSE;
+    execution->rest = held / REST_SHARE;
+    execution->row_saving += batch.saving;
+    return TRUE;
+}
+
+static gboolean run_file_batch(Execution *execution, GError **error)
+{
+    g_auto(FileBatch) batch = file_batch_start(execution->journal, execution->set->left);
+    for (const Change *change; (change = next_change(execution)) && !change_is_on_rows(change) &&
+                               !file_batch_is_full(&batch);
+         execution->next++) {
+        if (!file_batch_prepare(&batch, change, error))
+            return FALSE;
+    }
+    if (!check_still_idle(execution, error))
+        return FALSE;
+    execution->is_begun = TRUE; /* files change one by one, so even a failure may leave some so */
+    execution->file_saving += batch.saving;
+    return file_batch_commit(&batch, error);
+}
+
+static gboolean run_batches(Execution *execution, GError **error)
+{
+    Job *job = execution->job;
+    const ChangeSet *set = execution->set;
+    for (const Change *change; (change = next_change(execution));) {
+        if ((!execution->is_begun || !set->is_indivisible) &&
+            !interrupt_check(&job->interrupt, error))
+            return FALSE;
+        if (!(change_is_on_rows(change) ? run_row_batch(execution, error)
+                                        : run_file_batch(execution, error)))
+            return FALSE;
+        execution->is_begun = TRUE;
+        if (job->pledge && !set->is_indivisible)
+            job->pledge->is_begun = TRUE;
+        if (job->reach.kind == REACH_SESSION)
+            job_set_progress(job, execution->next, set->changes->len);
+    }
+    return TRUE;
+}
+
+static const Unit *add_unit(Job *job, const Edit *edit, const ChangeSet *set, GError **error)
+{
+    const Session *session = edit->sessions->pdata[0];
+    const Source *source = session->store->source;
+    g_autofree char *label = entry_label(edit->entry);
+    Unit unit = {
+        .agent = (char *)source->agent->word,
+        .format = (char *)source->format,
+        .store = session->store->path,
+        .session = session->id,
+        .label = label,
+        .messages = edit->messages,
+        .is_indivisible = set->is_indivisible,
+    };
+    const Unit *added = journal_add_unit(job->journal, &unit, error);
+    return added && journal_commit(job->journal, error) ? added : NULL;
+}
+
+static void clean_up_after_failure(const Execution *execution, const Unit *unit)
+{
+    Journal *journal = execution->journal;
+    g_autoptr(GError) error = NULL;
+    journal_rollback(journal);
+    if (execution->is_begun && !execution->set->is_indivisible)
+        return;
+    const Session *session = execution->edit->sessions->pdata[0];
+    if (execution->is_begun && !undo_pieces(journal, unit, session->store, &error))
+        job_say(execution->job,
+                "%s is partly changed, and could not be put back (%s); restore it from the trash",
+                unit->label, error->message);
+    else if (journal_drop_unit(journal, unit, NULL))
+        journal_commit(journal, NULL);
+}
+
+static gboolean apply(Execution *execution, GError **error)
+{
+    Job *job = execution->job;
+    /* Erasing is how a full disk is relieved, so it does not wait on having an entry. */
+    if (!job_open_journal(job, job->erase ? NULL : error) && !job->erase)
+        return FALSE;
+    execution->journal = job->erase ? NULL : job->journal;
+    const Unit *unit =
+        execution->journal ? add_unit(job, execution->edit, execution->set, error) : NULL;
+    if (execution->journal && !unit)
+        return FALSE;
+    job_touch(job, execution->edit->entry);
+    gboolean ok = run_batches(execution, error);
+    close_database(execution);
+    if (!unit)
+        return ok;
+    if (ok && journal_set_whole(job->journal, unit, error) && journal_commit(job->journal, error))
+        return TRUE;
+    clean_up_after_failure(execution, unit);
+    return FALSE;
+}
+
+static gboolean estimate_rows(Execution *execution, GError **error)
+{
+    const char *path = next_change(execution)->place;
+    g_autoptr(Database) database = database_new(path);
+    for (const Change *change; (change = next_change(execution)) && change_is_on_rows(change) &&
+                               g_str_equal(change->place, path);
+         execution->next++) {
+        g_autoptr(Snapshot) snapshot = database_snapshot(database, error);
+        if (!snapshot || !row_change_estimate(snapshot, change, &execution->row_saving, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean estimate(Execution *execution, GError **error)
+{
+    g_auto(FileBatch) files = file_batch_start(NULL, execution->set->left);
+    files.only_estimates = TRUE;
+    for (const Change *change; (change = next_change(execution));) {
+        gboolean on_rows = change_is_on_rows(change);
+        if (!(on_rows ? estimate_rows(execution, error)
+                      : file_batch_prepare(&files, change, error)))
+            return FALSE;
+        execution->next += !on_rows;
+    }
+    execution->file_saving = files.saving;
+    return TRUE;
+}
+
+static void report(const Execution *execution)
+{
+    Job *job = execution->job;
+    job->savings.now += job->erase ? execution->file_saving : 0;
+    job->savings.after_purge += execution->file_saving;
+    job->savings.after_reclaim += execution->file_saving + execution->row_saving;
+    job->reports_savings |= execution->edit->kind != EDIT_COMPACT;
+    for (guint i = 0; job->erase && i < execution->set->left->len; i++) {
+        g_autofree char *line = g_strconcat("left: ", execution->set->left->pdata[i], NULL);
+        if (!strstr(job->outcome->str, line))
+            job_say(job, "%s", line);
+    }
+}
+
+static void close_lock(gpointer lock)
+{
+    fd_close(lock);
+}
+
+gboolean job_edit(Job *job, const Edit *edit, GError **error)
+{
+    gboolean is_real = job->mode != JOB_PLAN;
+    g_auto(Fd) turn = is_real ? job_take_turn(job, error) : -1;
+    if (is_real && turn < 0)
+        return FALSE;
+    g_autoptr(ChangeSet) set = changes_new();
+    g_autoptr(GArray) locks = g_array_new(FALSE, FALSE, sizeof(Fd));
+    g_array_set_clear_func(locks, close_lock);
+    for (guint i = 0; i < edit->sessions->len; i++) {
+        const Session *session = edit->sessions->pdata[i];
+        Fd lock = -1;
+        gboolean is_held =
+            hold_session(session->store, session->id, edit->kind, is_real, &lock, error);
+        g_array_append_val(locks, lock);
+        if (!is_held)
+            return FALSE;
+    }
+    if (job->erase)
+        trash_name_copies(job->options, edit->sessions, set->left);
+    Execution execution = {.job = job, .edit = edit, .set = set};
+    if (!edit->describe(edit->sessions, edit->data, set, error) ||
+        (set->changes->len && !(is_real ? apply(&execution, error) : estimate(&execution, error))))
+        return FALSE;
+    report(&execution);
+    return TRUE;
+}

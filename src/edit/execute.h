@@ -1,0 +1,26 @@
+/* The one place where change sets are carried out. */
+#pragma once
+
+#include "job.h"
+
+typedef struct {
+    const Entry *entry;
+    EditKind kind;
+    const GPtrArray *sessions; /* of Session, all in one store; the entry's own first, if there */
+    gint64 messages;           /* that the first will have afterwards; -1 where it will be gone */
+    gboolean (*describe)(const GPtrArray *sessions, gpointer data, ChangeSet *set, GError **error);
+    gpointer data;
+} Edit;
+
+/* EROFS or EBUSY unless the session could be edited now. */
+gboolean edit_check(const Session *session, EditKind kind, GError **error);
+
+/*
+ * While planning, adds what the edit would free to the job's savings. Otherwise takes the locks,
+ * has it described, and applies it in short batches, each after its inverse is saved.
+ */
+gboolean job_edit(Job *job, const Edit *edit, GError **error);
+
+/* Takes the agent's lock, where it has one, and asks whether it is done with the session. */
+gboolean hold_session(Store *store, const char *id, EditKind kind, gboolean create, Fd *lock,
+                      GError **error);

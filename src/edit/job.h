@@ -1,0 +1,144 @@
+/*
+ * One command under way, and what an operation needs to carry it out.
+ *
+ * An operation has a single method, which `plan`, `confirm` and `run` all call. While planning it
+ * pledges what it has seen of each thing that it would change; on confirming it sees only the
+ * things pledged, and the same pledges are checked. So a plan and its effect cannot drift apart.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "convofs/base/error.h"
+#include "convofs/edit/editor.h"
+#include "convofs/sources/editing.h"
+#include "journal.h"
+#include "plan.h"
+
+typedef struct Job Job;
+
+typedef struct {
+    const char *verb;
+    const char *arguments;         /* for the usage */
+    gboolean takes_bare_arguments; /* as if after `run` */
+    gboolean needs_plan;           /* has no `run` */
+    gboolean only_reads;           /* allowed on a read-only mount */
+    /* Optional: whether a format has it. */
+    gboolean (*is_offered)(const Editing *editing);
+    /* EINVAL gets the usage added to it. */
+    gboolean (*perform)(Job *job, GError **error);
+} Operation;
+
+extern const Operation cleanup_operation;
+extern const Operation compact_operation;
+extern const Operation delete_operation;
+extern const Operation purge_operation;
+extern const Operation restore_operation;
+extern const Operation strip_operation;
+
+typedef enum {
+    JOB_PLAN,
+    JOB_CONFIRM,
+    JOB_RUN,
+} JobMode;
+
+/* In bytes. Each stage includes those before it. */
+typedef struct {
+    gint64 now;
+    gint64 after_purge;
+    gint64 after_reclaim;
+} Savings;
+
+struct Job {
+    /* Constant while it runs. */
+    guint number;
+    const Operation *operation;
+    JobMode mode;
+    Catalog *catalog;
+    const EditOptions *options;
+    View *view;
+    Reach reach;
+    GPtrArray *entries; /* in its reach, parents first */
+    char *subject;      /* its reach, in words */
+    const char *arguments;
+    const char *directory;
+    Interrupt interrupt; /* covers Ctrl-C and control/cancel */
+
+    /* For any thread. */
+    atomic_bool is_cancelled;
+    _Atomic double progress;
+
+    /* For its own. */
+    GString *outcome;
+    gboolean erase;
+    Savings savings;
+    gboolean reports_savings;
+    Plan *plan;         /* NULL for JOB_RUN */
+    Pledge *pledge;     /* the latest */
+    Journal *journal;   /* made at the first change */
+    GPtrArray *touched; /* of Conversation */
+};
+
+/* Adds a line to the outcome, made safe for a terminal. It must not read as a command. */
+void job_say(Job *job, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* `planned` while planning, else `done`: "would delete" or "deleted". */
+const char *job_tense(const Job *job, const char *planned, const char *done);
+
+/* "workspaces/NAME/NAME", for g_free(). */
+char *entry_label(const Entry *entry);
+
+/* "3 messages", "1 message". For g_free(). */
+char *counted(guint count, const char *noun);
+
+void job_set_progress(Job *job, gsize done, gsize total);
+
+/* The arguments that several operations share. */
+typedef struct {
+    GStrv words;           /* the others */
+    gint64 inactive_since; /* from older=DAYS; G_MAXINT64 without it */
+} Arguments;
+
+/* Also sets the job's `erase`. */
+gboolean job_parse_arguments(Job *job, Arguments *arguments, GError **error);
+void arguments_clear(Arguments *arguments);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+/* A path argument, made absolute. For g_free(). */
+char *job_resolve_path(const Job *job, const char *path, GError **error);
+
+/*
+ * Whether the thing with this key is to be looked at: when confirming, only what is pledged and not
+ * yet done. `extent`, if not NULL, is then lowered to what was pledged.
+ */
+gboolean job_covers(const Job *job, guint64 key, guint *extent);
+
+/* Records what was seen while planning; when confirming, ESTALE unless it is the same. */
+gboolean job_pledge(Job *job, guint64 key, guint extent, guint64 digest, GError **error);
+
+/*
+ * Whether one of many things may be passed over for this failure: it is in use, unwritable or
+ * unreadable, and no plan has promised it. If so, any pledge of it is withdrawn.
+ */
+gboolean job_may_skip(Job *job, guint64 key, const GError *failure);
+
+/* Says that what was last pledged is done. */
+void job_fulfil(Job *job);
+
+/*
+ * Waits until no other edit is under way, in this mount or any that shares its trash, and keeps it
+ * so until the descriptor is closed. -1 on failure.
+ */
+Fd job_take_turn(Job *job, GError **error);
+
+/* Makes the job's entry in the trash, by which a later mount can tell that it was cut short. */
+gboolean job_open_journal(Job *job, GError **error);
+
+/* Has a session read afresh when the job ends, whatever its store's markers say. */
+void job_touch(Job *job, const Entry *entry);
+
+/* NULL for a format that is only read. */
+const Editing *session_editing(const Session *session);
+
+/* EROFS, saying why, for a store that must not be written. */
+gboolean store_check_writable(const Store *store, GError **error);

@@ -1,0 +1,113 @@
+/*
+ * One entry of the trash: a SQLite file that holds what undoes one command. One thread at a time.
+ *
+ * It has a unit for each session and store that the command changed, and each unit has pieces,
+ * which are undone last first. A piece is durable before the change that it undoes is made, and
+ * undoing a change that was never made does nothing. So whenever the daemon dies, the entry is
+ * good.
+ *
+ * This is a stored format: every later release must open it. `user_version` is JOURNAL_VERSION, and
+ * a piece's data is one zstd frame that holds a GVariant of its kind's type.
+ */
+#pragma once
+
+#include "convofs/base/rows.h"
+
+#define JOURNAL_VERSION 1
+#define JOURNAL_SUFFIX ".undo"
+
+typedef enum {
+    PIECE_ROWS = 1,
+    PIECE_BYTES = 2, /* belongs to the next PIECE_FILE */
+    PIECE_FILE = 3,
+    PIECE_OVERWRITE = 4,
+} PieceKind;
+
+/* An SQLite type code and the value: its bytes, or a number's eight. */
+#define VALUE_TYPE "(yay)"
+/* The rowid, if any, and a value for each column. */
+#define ROW_TYPE "(mxa" VALUE_TYPE ")"
+/* A table, its columns, is_shared, undo_instead and its values, the rows removed, the rows added.
+ */
+#define TABLE_EDIT_TYPE "(sasbsa" VALUE_TYPE "a" ROW_TYPE "a" ROW_TYPE ")"
+/* A database, and the edits of one transaction in order. */
+#define PIECE_ROWS_TYPE "(aya" TABLE_EDIT_TYPE ")"
+/* Splices that turn the new file into the old one: offset, length, replacement. */
+#define PIECE_BYTES_TYPE "a(xxay)"
+/* Root, path, first piece of bytes, st_mode, mtime in ns, old hash, whether it stays, new hash. */
+#define PIECE_FILE_TYPE "(ayayxuxtbt)"
+/* Root, path, offset, the old bytes, the new ones, is_shared, undo_by_appending. */
+#define PIECE_OVERWRITE_TYPE "(ayayxayaybay)"
+
+typedef struct {
+    gint64 number;
+    char *agent;
+    char *format;
+    char *store;
+    char *session; /* its id */
+    char *label;
+    gint64 messages; /* that the session has after the edit; -1 where it is gone */
+    gboolean is_indivisible;
+    gboolean is_whole; /* every change was made */
+} Unit;
+
+typedef struct {
+    char *name;
+    char *path;
+    char *verb;
+    gint64 time;
+    guint days; /* for which it is kept */
+    gboolean is_finished;
+    gboolean is_running; /* not finished, and its process lives */
+    GPtrArray *units;    /* of Unit, in order */
+    Connection *connection;
+    gint64 latest_piece;
+} Journal;
+
+/* Creates an entry, with a number after `name` if that is taken. */
+Journal *journal_create(const char *directory, const char *name, const char *verb, guint days,
+                        GError **error);
+
+/* ENOENT where there is none; EPROTO for one that a later release wrote. */
+Journal *journal_open(const char *directory, const char *name, GError **error);
+
+/* What is not committed is lost. */
+void journal_close(Journal *journal);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_close)
+
+/* Removes the file. The journal can then only be closed. */
+gboolean journal_remove(Journal *journal, GError **error);
+
+/* Each of these takes effect with the next commit, which makes it durable. */
+
+/* Copies `unit`, and makes it the one to which pieces are added. */
+const Unit *journal_add_unit(Journal *journal, const Unit *unit, GError **error);
+gboolean journal_set_whole(Journal *journal, const Unit *unit, GError **error);
+/* Frees `unit`, and drops its pieces. */
+gboolean journal_drop_unit(Journal *journal, const Unit *unit, GError **error);
+/* Takes `data` if it is floating. The piece's number is then `latest_piece`. */
+gboolean journal_add_piece(Journal *journal, PieceKind kind, GVariant *data, GError **error);
+gboolean journal_drop_pieces(Journal *journal, const Unit *unit, gint64 first, GError **error);
+gboolean journal_set_finished(Journal *journal, GError **error);
+
+gboolean journal_commit(Journal *journal, GError **error);
+void journal_rollback(Journal *journal);
+
+typedef struct {
+    gint64 number; /* 0 where there is none */
+    PieceKind kind;
+    GVariant *data;
+} Piece;
+
+void piece_clear(Piece *piece);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Piece, piece_clear)
+
+/* Reads the unit's last piece that is numbered `at_most` or lower. */
+gboolean journal_read_piece(Journal *journal, const Unit *unit, gint64 at_most, Piece *piece,
+                            GError **error);
+
+gboolean journal_has_pieces(Journal *journal, const Unit *unit);
+
+/* Between Text and the GVariant type "ay". The first is floating; the second borrows. */
+GVariant *variant_of_text(Text text);
+Text text_of_variant(GVariant *bytes);

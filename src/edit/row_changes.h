@@ -1,0 +1,41 @@
+/* Making and undoing changes to rows. */
+#pragma once
+
+#include "convofs/model/changes.h"
+#include "journal.h"
+
+/* A connection that writes exactly what it is told to. `erase` overwrites what it frees. */
+Connection *row_writer_open(const char *path, gboolean erase, GError **error);
+
+/* The changes of one transaction, with their inverse. */
+typedef struct {
+    Connection *connection;   /* borrowed */
+    GVariantBuilder *inverse; /* NULL where none is kept */
+    gint64 began;
+    gsize bytes; /* of the rows that it has touched */
+    gint64 saving;
+} RowBatch;
+
+gboolean row_batch_begin(RowBatch *batch, Connection *connection, gboolean keeps_inverse,
+                         GError **error);
+
+/* Rolls back what is not committed. */
+void row_batch_clear(RowBatch *batch);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RowBatch, row_batch_clear)
+
+/* Whether it has held the write lock for as long as it should. */
+gboolean row_batch_is_full(const RowBatch *batch);
+
+/* A gradual deletion stops when the batch is full, and leaves `is_done` FALSE. */
+gboolean row_batch_apply(RowBatch *batch, const Change *change, gboolean *is_done, GError **error);
+
+/* Saves the inverse in `journal`, unless that is NULL, and only then commits. */
+gboolean row_batch_commit(RowBatch *batch, Journal *journal, GError **error);
+
+/* Adds the bytes that a change would free. */
+gboolean row_change_estimate(Connection *connection, const Change *change, gint64 *saving,
+                             GError **error);
+
+/* Undoes the edits of a PIECE_ROWS, in the caller's transaction. ESTALE where a row has moved on.
+ */
+gboolean row_undo(Connection *connection, GVariant *edits, GError **error);

@@ -1,0 +1,155 @@
+/*
+ * A row is known by all its values, which needs no knowledge of keys and notices any later change.
+ * It gets its old rowid back if that is free, because some readers go by that order.
+ */
+#include "convofs/base/error.h"
+#include "row_changes.h"
+#include "row_values.h"
+
+typedef struct {
+    Connection *connection;
+    gboolean is_shared;
+    gboolean has_rowid;
+    char *find; /* SQL, each with a parameter for every column */
+    char *delete;
+    char *insert; /* and then one for the rowid */
+} Table;
+
+static void table_clear(Table *table)
+{
+    sqlite3_free(table->find);
+    sqlite3_free(table->delete);
+    sqlite3_free(table->insert);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
+
+static char *insert_sql(const char *name, const char *const *columns, gboolean has_rowid)
+{
+    int count = (int)g_strv_length((char **)columns);
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(sql, "INSERT OR ABORT INTO \"%w\" (%s", name, has_rowid ? "rowid, " : "");
+    for (int i = 0; i < count; i++)
+        sqlite3_str_appendf(sql, "%s\"%w\"", i ? ", " : "", columns[i]);
+    sqlite3_str_appendall(sql, ") VALUES (");
+    if (has_rowid)
+        sqlite3_str_appendf(
+            sql, "(SELECT ?%d WHERE NOT EXISTS (SELECT 1 FROM \"%w\" WHERE rowid = ?%d)), ",
+            count + 1, name, count + 1);
+    for (int i = 0; i < count; i++)
+        sqlite3_str_appendf(sql, "%s?%d", i ? ", " : "", i + 1);
+    sqlite3_str_appendchar(sql, 1, ')');
+    return sqlite3_str_finish(sql);
+}
+
+static Table table_of(Connection *connection, const char *name, const char *const *columns)
+{
+    /* With the table's name before it, a column that is gone is an error and not a string. */
+    sqlite3_str *match = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(match, "FROM \"%w\" WHERE TRUE", name);
+    for (const char *const *column = columns; *column; column++)
+        sqlite3_str_appendf(match, " AND \"%w\".\"%w\" IS ?", name, *column);
+    g_autoptr(SqlText) from = sqlite3_str_finish(match);
+    gboolean has_rowid = g_str_equal(rowid_column(connection, name), "rowid");
+    return (Table){
+        .connection = connection,
+        .has_rowid = has_rowid,
+        .find = sqlite3_mprintf("SELECT 1 %s", from),
+        .delete = sqlite3_mprintf("DELETE %s", from),
+        .insert = insert_sql(name, columns, has_rowid),
+    };
+}
+
+/* Runs one of the table's statements on a stored row. `found` says whether it gave a row. */
+static gboolean run_on_row(const Table *table, const char *sql, GVariant *row, gboolean *found,
+                           GError **error)
+{
+    gboolean has_rowid = FALSE;
+    gint64 rowid = 0;
+    g_autoptr(GVariant) values = NULL;
+    g_variant_get(row, "(mx@a" VALUE_TYPE ")", &has_rowid, &rowid, &values);
+    g_auto(Rows) rows = rows_query(table->connection, sql, "");
+    bind_stored(&rows, 1, values);
+    if (rows.statement && sql == table->insert && table->has_rowid)
+        sqlite3_bind_int64(rows.statement, (int)g_variant_n_children(values) + 1, rowid);
+    *found = rows_next(&rows);
+    return rows_finish(&rows, error);
+}
+
+static gboolean run_on_all(const Table *table, const char *sql, GVariant *rows, gboolean *all_found,
+                           GError **error)
+{
+    *all_found = TRUE;
+    for (gsize i = 0; i < g_variant_n_children(rows); i++) {
+        g_autoptr(GVariant) row = g_variant_get_child_value(rows, i);
+        gboolean found = FALSE;
+        if (!run_on_row(table, sql, row, &found, error))
+            return FALSE;
+        *all_found &= found;
+    }
+    return TRUE;
+}
+
+static gboolean moved_on(GError **error)
+{
+    return error_set(error, ESTALE, "the session has changed since");
+}
+
+static gboolean put_back(const Table *table, GVariant *rows, GError **error)
+{
+    for (gsize i = 0; i < g_variant_n_children(rows); i++) {
+        g_autoptr(GVariant) row = g_variant_get_child_value(rows, i);
+        g_autoptr(GError) failure = NULL;
+        gboolean is_there = FALSE;
+        if (!run_on_row(table, table->find, row, &is_there, error))
+            return FALSE;
+        if (is_there || run_on_row(table, table->insert, row, &is_there, &failure))
+            continue;
+        if (error_code(failure) != EEXIST)
+            return error_set(error, error_code(failure), "%s", failure->message);
+        if (!table->is_shared)
+            return moved_on(error);
+    }
+    return TRUE;
+}
+
+static gboolean undo_edit(Connection *connection, GVariant *edit, GError **error)
+{
+    const char *name = NULL;
+    const char *instead = NULL;
+    gboolean is_shared = FALSE;
+    g_autofree const char **columns = NULL;
+    g_autoptr(GVariant) instead_values = NULL;
+    g_autoptr(GVariant) removed = NULL;
+    g_autoptr(GVariant) added = NULL;
+    g_variant_get(edit, "(&s^a&sb&s@a" VALUE_TYPE "@a" ROW_TYPE "@a" ROW_TYPE ")", &name, &columns,
+                  &is_shared, &instead, &instead_values, &removed, &added);
+    g_auto(Table) table = table_of(connection, name, columns);
+    table.is_shared = is_shared;
+
+    gboolean found = FALSE;
+    if (!run_on_all(&table, table.find, added, &found, error))
+        return FALSE;
+    if (found)
+        return run_on_all(&table, table.delete, added, &found, error) &&
+               put_back(&table, removed, error);
+    /* What was added is not there: it was never committed, or is undone already, or has changed. */
+    if (!run_on_all(&table, table.find, removed, &found, error))
+        return FALSE;
+    if (found || (is_shared && !*instead))
+        return TRUE;
+    if (!is_shared)
+        return moved_on(error);
+    Rows rows = rows_query(connection, instead, "");
+    bind_stored(&rows, 1, instead_values);
+    return run_query(rows, error);
+}
+
+gboolean row_undo(Connection *connection, GVariant *edits, GError **error)
+{
+    for (gsize i = g_variant_n_children(edits); i-- > 0;) {
+        g_autoptr(GVariant) edit = g_variant_get_child_value(edits, i);
+        if (!undo_edit(connection, edit, error))
+            return FALSE;
+    }
+    return TRUE;
+}

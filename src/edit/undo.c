@@ -1,0 +1,73 @@
+#include "undo.h"
+
+#include "execute.h"
+#include "file_changes.h"
+#include "row_changes.h"
+
+static gboolean is_same_path(const char *a, const char *b)
+{
+    if (g_str_equal(a, b))
+        return TRUE;
+    g_autofree char *real_a = realpath(a, NULL);
+    g_autofree char *real_b = realpath(b, NULL);
+    return real_a && real_b && g_str_equal(real_a, real_b);
+}
+
+Store *unit_store(const Unit *unit, Catalog *catalog)
+{
+    g_autoptr(GPtrArray) reports = catalog_stores(catalog);
+    for (guint i = 0; i < reports->len; i++) {
+        Store *store = ((const StoreReport *)reports->pdata[i])->store;
+        if (g_str_equal(store->source->agent->word, unit->agent) &&
+            g_str_equal(store->source->format, unit->format) &&
+            is_same_path(store->path, unit->store))
+            return store;
+    }
+    return NULL;
+}
+
+static gboolean check_idle(const Unit *unit, Store *store, GError **error)
+{
+    return store->source->editing->check_idle(store, unit->session, EDIT_RESTORE, error);
+}
+
+static gboolean undo_rows(const Unit *unit, Store *store, const Piece *piece, GError **error)
+{
+    const char *path = NULL;
+    g_autoptr(GVariant) edits = NULL;
+    g_variant_get(piece->data, "(^&ay@a" TABLE_EDIT_TYPE ")", &path, &edits);
+    g_autoptr(Connection) connection = row_writer_open(path, FALSE, error);
+    g_auto(RowBatch) batch = {0};
+    return connection && row_batch_begin(&batch, connection, FALSE, error) &&
+           check_idle(unit, store, error) && row_undo(connection, edits, error) &&
+           row_batch_commit(&batch, NULL, error);
+}
+
+gboolean undo_pieces(Journal *journal, const Unit *unit, Store *store, GError **error)
+{
+    for (;;) {
+        g_auto(Piece) piece = {0};
+        if (!journal_read_piece(journal, unit, G_MAXINT64, &piece, error))
+            return FALSE;
+        if (!piece.number)
+            return TRUE;
+        gint64 first = piece.number;
+        /* Bytes with no file after them were saved for a change that was never reached. */
+        gboolean ok =
+            check_idle(unit, store, error) &&
+            (piece.kind != PIECE_ROWS || undo_rows(unit, store, &piece, error)) &&
+            (piece.kind != PIECE_FILE || file_undo(journal, unit, &piece, &first, error)) &&
+            (piece.kind != PIECE_OVERWRITE || file_undo_overwrite(&piece, error));
+        if (!ok || !journal_drop_pieces(journal, unit, first, error) ||
+            !journal_commit(journal, error))
+            return FALSE;
+    }
+}
+
+gboolean undo_unit(Journal *journal, const Unit *unit, Store *store, GError **error)
+{
+    g_auto(Fd) lock = -1;
+    return hold_session(store, unit->session, EDIT_RESTORE, TRUE, &lock, error) &&
+           undo_pieces(journal, unit, store, error) && journal_drop_unit(journal, unit, error) &&
+           journal_commit(journal, error);
+}

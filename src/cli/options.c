@@ -2,10 +2,16 @@
 
 #include "convofs/base/error.h"
 
+#define DEFAULT_TRASH_DAYS 7
+#define MAX_TRASH_DAYS 36500
+
 #define SUMMARY "Mounts the chat history of coding agents as directories and readable files."
 #define DESCRIPTION                                                                       \
     "Mount options:\n"                                                                    \
     "  content=PRESET    what transcripts show: none, minimal (default), balanced, all\n" \
+    "  ro                refuse every change to the history\n"                            \
+    "  trash_days=N      keep the means to undo a change for N days (default 7)\n"        \
+    "  trash_dir=DIR     instead of $XDG_DATA_HOME/convofs/trash\n"                       \
     "  home=DIR          the same as --home\n"                                            \
     "  source=PATH       the same as --source\n"                                          \
     "\n"                                                                                  \
@@ -14,9 +20,9 @@
 /* What mount(8) and fstab hand to every filesystem. */
 static const char *const KERNEL_OPTIONS[] = {"nodev",   "nosuid", "noexec",       "exec",
                                              "noatime", "atime",  "auto_unmount", NULL};
-static const char *const IGNORED_OPTIONS[] = {"defaults", "rw",       "dev",   "suid",   "auto",
-                                              "noauto",   "user",     "users", "nouser", "nofail",
-                                              "_netdev",  "relatime", "",      NULL};
+static const char *const IGNORED_OPTIONS[] = {"defaults", "dev",   "suid",   "auto",   "noauto",
+                                              "user",     "users", "nouser", "nofail", "_netdev",
+                                              "relatime", "",      NULL};
 
 static void strv_append(GStrv *strings, char *string)
 {
@@ -33,11 +39,37 @@ static const char *value_of(const char *option, const char *name)
                                                                          : NULL;
 }
 
+static gboolean set_directory(char **directory, const char *option, GError **error)
+{
+    const char *path = strchr(option, '=') + 1;
+    if (!*path)
+        return error_set(error, EINVAL, "%s needs a directory", option);
+    g_free(*directory);
+    *directory = g_canonicalize_filename(path, NULL);
+    return TRUE;
+}
+
+static gboolean set_days(guint *days, const char *value, GError **error)
+{
+    guint64 number = 0;
+    if (!g_ascii_string_to_unsigned(value, 10, 0, MAX_TRASH_DAYS, &number, NULL))
+        return error_set(error, EINVAL, "trash_days takes a whole number of days, up to %d",
+                         MAX_TRASH_DAYS);
+    *days = (guint)number;
+    return TRUE;
+}
+
 static gboolean apply_option(Options *options, const char *option, GError **error)
 {
     if (value_of(option, "content"))
         return preset_parse(value_of(option, "content"), &options->mount.preset, error);
-    if (value_of(option, "home"))
+    if (value_of(option, "trash_days"))
+        return set_days(&options->mount.editing.trash_days, value_of(option, "trash_days"), error);
+    if (value_of(option, "trash_dir"))
+        return set_directory(&options->mount.editing.trash_directory, option, error);
+    if (g_str_equal(option, "ro") || g_str_equal(option, "rw"))
+        options->mount.editing.read_only = g_str_equal(option, "ro");
+    else if (value_of(option, "home"))
         strv_append(&options->places.homes, g_strdup(value_of(option, "home")));
     else if (value_of(option, "source"))
         strv_append(&options->places.sources, g_strdup(value_of(option, "source")));
@@ -90,6 +122,9 @@ static gboolean take_mountpoint(Options *options, GStrv words, GError **error)
 gboolean options_parse(Options *options, char **argv, GError **error)
 {
     *options = (Options){.mount.preset = preset_default()};
+    options->mount.editing.trash_days = DEFAULT_TRASH_DAYS;
+    options->mount.editing.trash_directory =
+        g_build_filename(g_get_user_data_dir(), "convofs", "trash", NULL);
     g_auto(GStrv) option_lists = NULL;
     g_auto(GStrv) words = NULL;
     const GOptionEntry entries[] = {
@@ -127,6 +162,7 @@ gboolean options_parse(Options *options, char **argv, GError **error)
 
 void options_clear(Options *options)
 {
+    g_free(options->mount.editing.trash_directory);
     g_strfreev(options->mount.kernel_options);
     g_strfreev(options->places.sources);
     g_strfreev(options->places.homes);

@@ -6,10 +6,18 @@
 /* Guards have inode numbers below this and all else above, because `rm` sorts long listings. */
 #define ORDINARY_INODES (G_GUINT64_CONSTANT(1) << 62)
 
-Call call_begin(Service *service, fuse_req_t request, Node *node)
+Call call_begin(Service *service)
 {
-    Call call = {.service = service, .request = request, .node = node, .changes = service->changes};
+    Call call = {.service = service, .changes = service->changes};
     call.view = catalog_view(service->catalog);
+    return call;
+}
+
+Call call_for_request(fuse_req_t request, fuse_ino_t id)
+{
+    Call call = call_begin(fuse_req_userdata(request));
+    call.request = request;
+    call.node = nodes_get(call.service->nodes, id);
     return call;
 }
 
@@ -57,6 +65,33 @@ guint64 call_version(Call *call)
     return head.node->type->version(&head);
 }
 
+static gboolean check_still_wanted(gpointer data, GError **error)
+{
+    const Call *call = data;
+    if (fuse_session_exited(call->service->session))
+        return error_set(error, ECANCELED, "the mount is ending");
+    return !fuse_req_interrupted(call->request) || error_set(error, EINTR, "interrupted");
+}
+
+Interrupt call_interrupt(Call *call)
+{
+    return (Interrupt){check_still_wanted, call};
+}
+
+const Node *node_session(const Node *node)
+{
+    while (node && node->type != &session_directory)
+        node = node->parent;
+    return node;
+}
+
+Reach node_reach(const Node *node)
+{
+    if (node_session(node))
+        return (Reach){REACH_SESSION, node->key};
+    return (Reach){node->key ? REACH_WORKSPACE : REACH_EVERYTHING, node->key};
+}
+
 static const NodeEntry *entry_named(const NodeType *directory, const char *name)
 {
     for (const NodeEntry *entry = directory->entries; entry && entry->name; entry++) {
@@ -79,8 +114,9 @@ Node *call_find(Call *call, const char *name, GError **error)
     const NodeType *type = call->node->type;
     const NodeEntry *entry = entry_named(type, name);
     if (entry)
-        return !entry->exists || entry->exists(call) ? node_new(call->node, entry->type, name)
-                                                     : NULL;
+        return !entry->exists || entry->exists(call, entry->name)
+                   ? node_new(call->node, entry->type, name)
+                   : NULL;
     return type->find ? type->find(call, name, error) : NULL;
 }
 
@@ -89,7 +125,7 @@ GPtrArray *call_list(Call *call, GError **error)
     const NodeType *type = call->node->type;
     g_autoptr(GPtrArray) children = g_ptr_array_new_with_free_func((GDestroyNotify)node_free);
     for (const NodeEntry *entry = type->entries; entry && entry->name; entry++) {
-        if (entry->kind != ENTRY_UNLISTED && (!entry->exists || entry->exists(call)))
+        if (entry->kind != ENTRY_UNLISTED && (!entry->exists || entry->exists(call, entry->name)))
             g_ptr_array_add(children, node_new(call->node, entry->type, entry->name));
     }
     return !type->list || type->list(call, children, error) ? g_steal_pointer(&children) : NULL;
@@ -100,7 +136,7 @@ gboolean call_stat(Call *call, struct stat *status, GError **error)
     const Node *node = call->node;
     Attributes attributes = {
         .size = node->content ? g_bytes_get_size(node->content) : 0,
-        .time = call->service->started,
+        .time = node->time ? node->time : call->service->started,
     };
     if (node->type->stat && !node->type->stat(call, &attributes, error))
         return FALSE;

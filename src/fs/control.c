@@ -98,8 +98,7 @@ static gboolean check_whole(Text written, off_t offset, GError **error)
 
 int control_write(Call *call, Text written, off_t offset)
 {
-    Text trimmed = text_trim(
-        text_has_prefix(written, "\uFEFF") ? text_skip(written, strlen("\uFEFF")) : written);
+    Text trimmed = text_trim(text_without_bom(written));
     if (!trimmed.length) {
         record_outcome(call, NULL);
         return 0;
@@ -114,22 +113,3 @@ int control_write(Call *call, Text written, off_t offset)
     record_outcome(call, outcome);
     return error_code(error);
 }
-
-static gboolean set_content(Call *call, const char *line, GString *outcome, GError **error)
-{
-    Preset preset;
-    if (!preset_parse(line, &preset, error))
-        return FALSE;
-    library_set_preset(call->service->library, &preset);
-    call->service->changes++;
-    preset_append_words(&preset, g_string_append(outcome, "content: "));
-    g_string_append(outcome, preset_is_custom(&preset) ? " (custom)\n" : "\n");
-    return TRUE;
-}
-
-static const NodeType content_file = CONTROL_FILE(set_content);
-
-const NodeType root_control_directory = {
-    .mode = MODE_DIRECTORY,
-    .entries = (const NodeEntry[]){{.name = "content", .type = &content_file}, {0}},
-};

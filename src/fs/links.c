@@ -36,8 +36,11 @@ static Node *find_by_id(Call *call, const char *name, GError **error G_GNUC_UNUS
     return entry ? link_new(call->node, name, entry) : NULL;
 }
 
-const NodeType by_id_directory = {
-    .mode = MODE_DIRECTORY, .version = view_version, .list = list_by_id, .find = find_by_id};
+const NodeType by_id_directory = {.mode = MODE_DIRECTORY,
+                                  .version = view_version,
+                                  .lists_afresh = TRUE,
+                                  .list = list_by_id,
+                                  .find = find_by_id};
 
 static gboolean list_recent(Call *call, GPtrArray *children, GError **error G_GNUC_UNUSED)
 {
@@ -66,5 +69,8 @@ static Node *find_recent(Call *call, const char *name, GError **error G_GNUC_UNU
     return NULL;
 }
 
-const NodeType recent_directory = {
-    .mode = MODE_DIRECTORY, .version = history_version, .list = list_recent, .find = find_recent};
+const NodeType recent_directory = {.mode = MODE_DIRECTORY,
+                                   .version = history_version,
+                                   .lists_afresh = TRUE,
+                                   .list = list_recent,
+                                   .find = find_recent};

@@ -1,15 +1,18 @@
 fs_sources = files(
   'call.c',
+  'commands.c',
   'control.c',
   'links.c',
   'messages.c',
   'mount.c',
   'nodes.c',
   'reading.c',
+  'removal.c',
   'root.c',
   'session.c',
   'status.c',
   'sweeper.c',
+  'trash.c',
   'workspace.c',
   'writing.c',
 )

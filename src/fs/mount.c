@@ -6,6 +6,7 @@
 
 #include "control.h"
 #include "convofs/base/timestamp.h"
+#include "removal.h"
 #include "sweeper.h"
 
 /* A request that waits, for a huge session or a search, keeps its thread; none may wait for one. */
@@ -133,7 +134,9 @@ gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error
     if (!service.session)
         return error_set(error, EINVAL, "cannot start FUSE");
     service.library = library_new(catalog, &options->preset);
+    service.editor = editor_new(catalog, &options->editing);
     service.nodes = nodes_new(&root_directory);
+    service.removers = removers_new();
     service.outcomes = outcomes_new();
     fuse_set_signal_handlers(service.session);
 
@@ -142,7 +145,9 @@ gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error
     fuse_remove_signal_handlers(service.session);
     fuse_session_destroy(service.session);
     outcomes_free(service.outcomes);
+    removers_free(service.removers);
     nodes_free(service.nodes);
+    editor_free(service.editor);
     library_free(service.library);
     return ok;
 }

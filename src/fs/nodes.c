@@ -135,6 +135,12 @@ void nodes_forget(Nodes *nodes, Node *node, guint64 count)
     }
 }
 
+void nodes_retire(Nodes *nodes, const Node *candidate)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);
+    g_hash_table_remove(nodes->by_name, candidate);
+}
+
 GBytes *nodes_known_content(Nodes *nodes, const Node *candidate)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);

@@ -22,6 +22,7 @@ typedef struct Node {
     guint64 identity;
     guint64 key;     /* of the session or workspace that it is in */
     guint64 edition; /* a node of another edition replaces this one under its name */
+    gint64 time;     /* its mtime, where that is fixed when it is made */
     GBytes *content; /* of a generated file or link; may be NULL */
 
     atomic_uint nudges; /* nanoseconds added to its mtime */
@@ -49,6 +50,9 @@ fuse_ino_t node_id(const Node *node);
 /* The known node that `candidate` stands for, added if need be, with one more kernel reference. */
 Node *nodes_remember(Nodes *nodes, const Node *candidate);
 void nodes_forget(Nodes *nodes, Node *node, guint64 count);
+
+/* Makes the next lookup give the kernel a new node, with the same inode number. */
+void nodes_retire(Nodes *nodes, const Node *candidate);
 
 /* A reference to the content of the known node of the same edition, or NULL. */
 GBytes *nodes_known_content(Nodes *nodes, const Node *candidate);

@@ -3,7 +3,7 @@
  * serves them from its page cache, for as long as the sweeper lets it.
  */
 #include "convofs/base/hash.h"
-#include "tree.h"
+#include "removal.h"
 
 #define FOREVER (365.0 * 24 * 60 * 60)
 #define DOT_ENTRIES 2
@@ -12,13 +12,9 @@
 typedef struct {
     GPtrArray *children; /* made at the first read */
     guint64 version;
+    gboolean hides_marks;
+    Process remover;
 } Listing;
-
-static Call begin(fuse_req_t request, fuse_ino_t id)
-{
-    Service *service = fuse_req_userdata(request);
-    return call_begin(service, request, nodes_get(service->nodes, id));
-}
 
 /* A versioned file is made once for each version; any other is new only if its bytes are. */
 static gboolean generate(Call *call, guint64 version, GError **error)
@@ -67,7 +63,7 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
         fuse_reply_err(request, ENAMETOOLONG);
         return;
     }
-    g_auto(Call) call = begin(request, parent);
+    g_auto(Call) call = call_for_request(request, parent);
     g_autoptr(GError) error = NULL;
     guint64 version = call_version(&call);
     g_autoptr(Node) child = call_find(&call, name, &error);
@@ -92,7 +88,7 @@ static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t count)
 
 static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file G_GNUC_UNUSED)
 {
-    g_auto(Call) call = begin(request, id);
+    g_auto(Call) call = call_for_request(request, id);
     g_autoptr(GError) error = NULL;
     guint64 version = call_version(&call);
     struct stat status;
@@ -131,7 +127,7 @@ static gboolean read_once(Call *call, Span range, GString *out, GError **error)
 static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *file G_GNUC_UNUSED)
 {
-    g_auto(Call) call = begin(request, id);
+    g_auto(Call) call = call_for_request(request, id);
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) out = g_string_new(NULL);
     guint64 version = call_version(&call);
@@ -155,10 +151,12 @@ static void listing_free(Listing *listing)
 
 static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
-    const Service *service = fuse_req_userdata(request);
+    g_auto(Call) call = call_for_request(request, id);
     Listing *listing = g_new0(Listing, 1);
+    listing->hides_marks = removal_note_opendir(&call, &listing->remover);
     file->fh = GPOINTER_TO_SIZE(listing);
-    file->cache_readdir = file->keep_cache = !nodes_get(service->nodes, id)->type->is_volatile;
+    file->cache_readdir = file->keep_cache =
+        !call.node->type->lists_afresh && !listing->hides_marks;
     if (fuse_reply_open(request, file) != 0)
         listing_free(listing);
 }
@@ -176,6 +174,8 @@ static gboolean fill_listing(Call *call, Listing *listing, gboolean from_start, 
         g_clear_pointer(&listing->children, g_ptr_array_unref);
         listing->version = call_version(call);
         listing->children = call_list(call, error);
+        if (listing->children && listing->hides_marks)
+            removal_hide_marked(call, &listing->remover, listing->children);
     }
     if (listing->children)
         nodes_note_cached(call->service->nodes, call->node, listing->version);
@@ -210,7 +210,7 @@ static gboolean add_entry(Call *call, const Listing *listing, guint position, GS
 static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                            struct fuse_file_info *file)
 {
-    g_auto(Call) call = begin(request, id);
+    g_auto(Call) call = call_for_request(request, id);
     g_autoptr(GError) error = NULL;
     Listing *listing = GSIZE_TO_POINTER(file->fh);
     if (!fill_listing(&call, listing, offset == 0, &error)) {

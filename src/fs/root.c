@@ -40,6 +40,7 @@ static const NodeEntry ROOT_ENTRIES[] = {
     {"sessions.jsonl", &sessions_jsonl_file, ENTRY_UNLISTED, NULL},
     {"recent", &recent_directory, ENTRY_LISTED, NULL},
     {"by-id", &by_id_directory, ENTRY_LISTED, NULL},
+    {"trash", &trash_directory, ENTRY_LISTED, NULL},
     {"workspaces", &workspaces_directory, ENTRY_LISTED, NULL},
     {0},
 };

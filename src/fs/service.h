@@ -10,6 +10,7 @@
 
 typedef struct Nodes Nodes;
 typedef struct Outcomes Outcomes;
+typedef struct Removers Removers;
 typedef struct Sweeper Sweeper;
 
 /* The pointers are set before the first request, and constant from then on. */
@@ -20,7 +21,9 @@ typedef struct {
     gid_t group;
     Catalog *catalog;
     Library *library;
+    Editor *editor;
     Nodes *nodes;
+    Removers *removers;
     Outcomes *outcomes;
     Sweeper *sweeper;
     struct fuse_session *session;

@@ -84,14 +84,14 @@ static gboolean generate_session_json(Call *call, GString *content, GError **err
 static const NodeType session_json_file = {
     .mode = MODE_FILE, .stat = session_stat, .generate = generate_session_json};
 
-static gboolean has_attachments(Call *call)
+static gboolean has_attachments(Call *call, const char *name G_GNUC_UNUSED)
 {
     const Layout *layout = call_layout(call, FORMAT_MARKDOWN, NULL);
     return layout && layout->end.totals.attachments > 0;
 }
 
 /* Children are all nested or, at the depth limit, all listed in the workspace. */
-static gboolean has_subsessions(Call *call)
+static gboolean has_subsessions(Call *call, const char *name G_GNUC_UNUSED)
 {
     const Entry *entry = call_entry(call, NULL);
     return entry && entry->children->len && ((const Entry *)entry->children->pdata[0])->is_nested;
@@ -99,21 +99,22 @@ static gboolean has_subsessions(Call *call)
 
 static gboolean subsessions_stat(Call *call, Attributes *attributes, GError **error)
 {
-    return has_subsessions(call) ? session_stat(call, attributes, error)
-                                 : error_set(error, ENOENT, "there are no sub-sessions");
+    return has_subsessions(call, NULL) ? session_stat(call, attributes, error)
+                                       : error_set(error, ENOENT, "there are no sub-sessions");
 }
 
 static gboolean list_subsessions(Call *call, GPtrArray *children, GError **error G_GNUC_UNUSED)
 {
-    if (has_subsessions(call))
+    if (has_subsessions(call, NULL))
         session_list(call->node, call_entry(call, NULL)->children, children);
     return TRUE;
 }
 
 static Node *find_subsession(Call *call, const char *name, GError **error G_GNUC_UNUSED)
 {
-    return has_subsessions(call) ? session_find(call->node, call_entry(call, NULL)->children, name)
-                                 : NULL;
+    return has_subsessions(call, NULL)
+               ? session_find(call->node, call_entry(call, NULL)->children, name)
+               : NULL;
 }
 
 static const NodeType subsessions_directory = {.mode = MODE_DIRECTORY,
@@ -121,7 +122,9 @@ static const NodeType subsessions_directory = {.mode = MODE_DIRECTORY,
                                                .list = list_subsessions,
                                                .find = find_subsession};
 
+/* subsessions/ comes last: by then a remover has shown that it is after the whole session. */
 static const NodeEntry SESSION_ENTRIES[] = {
+    {"control", &session_control_directory, ENTRY_GUARD, NULL},
     {"transcript.md", &transcript_file, ENTRY_LISTED, NULL},
     {"session.json", &session_json_file, ENTRY_LISTED, NULL},
     {"timeline.tsv", &timeline_file, ENTRY_LISTED, NULL},

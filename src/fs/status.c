@@ -2,11 +2,13 @@
 #include "convofs/render/describe.h"
 #include "tree.h"
 
-/* The members that are lists of lines, with their headings. */
+/* The members that are lists of lines, or of objects with a "text", with their headings. */
 static const struct {
     const char *key;
     const char *heading;
 } SECTIONS[] = {
+    {"jobs", "jobs (write a number to control/cancel to stop one)"},
+    {"outcomes", "outcomes"},
     {"problems", "could not be read"},
 };
 
@@ -36,6 +38,22 @@ static json_t *describe_stores(Catalog *catalog, GPtrArray *problems)
     return stores;
 }
 
+static json_t *describe_jobs(Editor *editor)
+{
+    g_autoptr(GPtrArray) reports = editor_jobs(editor);
+    json_t *jobs = json_array();
+    for (guint i = 0; i < reports->len; i++) {
+        const JobReport *job = reports->pdata[i];
+        int percent = (int)(100 * job->progress);
+        g_autofree char *text =
+            g_strdup_printf("%u: %s %s, %d%%", job->number, job->verb, job->subject, percent);
+        json_array_append_new(jobs, json_pack("{s:I, s:s, s:s, s:i, s:s}", "number",
+                                              (json_int_t)job->number, "verb", job->verb, "subject",
+                                              job->subject, "percent", percent, "text", text));
+    }
+    return jobs;
+}
+
 static json_t *describe_status(const Call *call)
 {
     const Service *service = call->service;
@@ -44,14 +62,21 @@ static json_t *describe_status(const Call *call)
     preset_append_words(&preset, content);
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
 
+    g_autoptr(GPtrArray) outcomes = editor_outcomes(service->editor);
+
     json_t *status = json_object();
     json_object_set_new(status, "version", json_string(CONVOFS_VERSION));
     json_object_set_new(status, "mounted", describe_time(service->started));
     json_object_set_new(status, "content", json_string(content->str));
+    json_object_set_new(
+        status, "mode",
+        json_string(service->options->editing.read_only ? "read-only" : "read-write"));
     json_object_set_new(status, "workspaces", json_integer(call->view->workspaces->len));
     json_object_set_new(status, "sessions", json_integer(call->view->entries->len));
     json_object_set_new(status, "stores", describe_stores(service->catalog, problems));
     catalog_collect_problems(service->catalog, problems);
+    json_object_set_new(status, "jobs", describe_jobs(service->editor));
+    json_object_set_new(status, "outcomes", describe_lines(outcomes));
     library_collect_problems(service->library, call->view, problems);
     json_object_set_new(status, "problems", describe_lines(problems));
     return status;
@@ -96,8 +121,12 @@ static gboolean generate_status(Call *call, GString *content, GError **error G_G
         const json_t *lines = json_object_get(status, SECTIONS[i].key);
         if (json_array_size(lines))
             g_string_append_printf(content, "\n%s:\n", SECTIONS[i].heading);
-        for (gsize k = 0; k < json_array_size(lines); k++)
-            g_string_append_printf(content, "  %s\n", json_string_value(json_array_get(lines, k)));
+        for (gsize k = 0; k < json_array_size(lines); k++) {
+            const json_t *line = json_array_get(lines, k);
+            g_string_append_printf(content, "  %s\n",
+                                   json_is_object(line) ? string_at(line, "text")
+                                                        : json_string_value(line));
+        }
     }
     return TRUE;
 }

@@ -72,7 +72,7 @@ static void send_all(const Sweeper *sweeper, const GQueue *notices)
 
 static void sweep_now(Sweeper *sweeper)
 {
-    Sweep sweep = {.call = call_begin(sweeper->service, NULL, NULL)};
+    Sweep sweep = {.call = call_begin(sweeper->service)};
     nodes_collect_stale(sweeper->service->nodes, version_of, add_notice, &sweep);
     call_end(&sweep.call);
     send_all(sweeper, &sweep.notices);

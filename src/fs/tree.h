@@ -17,7 +17,8 @@ typedef struct {
     Layout *layout;
 } Call;
 
-Call call_begin(Service *service, fuse_req_t request, Node *node);
+Call call_begin(Service *service);
+Call call_for_request(fuse_req_t request, fuse_ino_t id);
 void call_end(Call *call);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_end)
 
@@ -28,6 +29,15 @@ const Layout *call_layout(Call *call, Format format, GError **error);
 
 /* The version of the node's scope. Take it before reading anything that it covers. */
 guint64 call_version(Call *call);
+
+/* Fails once the caller has had a signal, or the mount is ending. Lasts as long as the call. */
+Interrupt call_interrupt(Call *call);
+
+/* The innermost session directory that is, or holds, the node; NULL for none. */
+const Node *node_session(const Node *node);
+
+/* What a search or a command at this node is about. */
+Reach node_reach(const Node *node);
 
 typedef struct {
     guint64 size;
@@ -45,7 +55,7 @@ typedef struct {
     const char *name;
     const NodeType *type;
     EntryKind kind;
-    gboolean (*exists)(Call *directory); /* optional */
+    gboolean (*exists)(Call *directory, const char *name); /* optional */
 } NodeEntry;
 
 /* Every member is optional but `mode`. */
@@ -59,6 +69,7 @@ struct NodeType {
 
     /* A directory: fixed names, up to one with no name, and then any others, as candidates. */
     const NodeEntry *entries;
+    gboolean lists_afresh; /* the kernel does not cache the listing */
     gboolean (*list)(Call *call, GPtrArray *children, GError **error);
     Node *(*find)(Call *call, const char *name, GError **error); /* NULL alone is ENOENT */
 
@@ -103,7 +114,10 @@ extern const NodeType by_id_directory;
 extern const NodeType status_file;
 extern const NodeType status_json_file;
 extern const NodeType sessions_jsonl_file;
+extern const NodeType trash_directory;
 extern const NodeType root_control_directory;
+extern const NodeType workspace_control_directory;
+extern const NodeType session_control_directory;
 
 /* For the directories that hold sessions. */
 void session_list(Node *directory, const GPtrArray *entries, GPtrArray *children);

@@ -5,11 +5,10 @@
 
 static gboolean generate_sessions_jsonl(Call *call, GString *content, GError **error)
 {
-    const Workspace *workspace = call->node->key ? call_workspace(call, error) : NULL;
-    if (call->node->key && !workspace)
-        return FALSE;
-    g_autoptr(GPtrArray) entries =
-        entries_by_activity(workspace ? workspace->entries : call->view->entries);
+    g_autoptr(GPtrArray) reached = view_reach(call->view, node_reach(call->node));
+    if (!reached)
+        return error_set(error, ENOENT, "the workspace is gone");
+    g_autoptr(GPtrArray) entries = entries_by_activity(reached);
     for (guint i = 0; i < entries->len; i++)
         describe_append(
             content, describe_entry(entries->pdata[i], call->service->options->mountpoint), FALSE);
@@ -63,6 +62,7 @@ static Node *find_session(Call *call, const char *name, GError **error)
 }
 
 static const NodeEntry WORKSPACE_ENTRIES[] = {
+    {"control", &workspace_control_directory, ENTRY_GUARD, NULL},
     {"workspace.json", &workspace_json_file, ENTRY_LISTED, NULL},
     {"sessions.jsonl", &sessions_jsonl_file, ENTRY_UNLISTED, NULL},
     {0},
@@ -99,5 +99,6 @@ static Node *find_workspace(Call *call, const char *name, GError **error G_GNUC_
 
 const NodeType workspaces_directory = {.mode = MODE_DIRECTORY,
                                        .version = view_version,
+                                       .lists_afresh = TRUE,
                                        .list = list_workspaces,
                                        .find = find_workspace};

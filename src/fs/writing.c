@@ -1,11 +1,11 @@
-/* The requests that would change something. Only control files take any. */
+/* The requests that would change something. Only control files and `rm -r SESSION` do. */
 #include "control.h"
+#include "removal.h"
 
 static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int changes,
                        struct fuse_file_info *file G_GNUC_UNUSED)
 {
-    Service *service = fuse_req_userdata(request);
-    g_auto(Call) call = call_begin(service, request, nodes_get(service->nodes, id));
+    g_auto(Call) call = call_for_request(request, id);
     gboolean truncates = (changes & FUSE_SET_ATTR_SIZE) != 0;
     struct stat status;
     if (!call.node->type->command || (truncates && wanted->st_size != 0) ||
@@ -23,8 +23,7 @@ static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
 static void on_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_t size,
                      off_t offset, struct fuse_file_info *file G_GNUC_UNUSED)
 {
-    Service *service = fuse_req_userdata(request);
-    g_auto(Call) call = call_begin(service, request, nodes_get(service->nodes, id));
+    g_auto(Call) call = call_for_request(request, id);
     int code = EPERM;
     if (call.node->type->command)
         code = control_write(&call, (Text){bytes, size}, offset);
@@ -36,10 +35,10 @@ static void on_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_
         fuse_reply_write(request, size);
 }
 
-static void on_remove(fuse_req_t request, fuse_ino_t parent G_GNUC_UNUSED,
-                      const char *name G_GNUC_UNUSED)
+static void on_remove(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
-    fuse_reply_err(request, EPERM);
+    g_auto(Call) call = call_for_request(request, parent);
+    fuse_reply_err(request, removal_remove(&call, name));
 }
 
 /* Left out, these would fail as "not implemented", which some tools take as leave to try again. */

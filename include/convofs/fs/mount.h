@@ -1,12 +1,13 @@
 /* Serves a catalog as a filesystem. */
 #pragma once
 
-#include "convofs/catalog/catalog.h"
+#include "convofs/edit/editor.h"
 #include "convofs/render/preset.h"
 
 typedef struct {
     const char *mountpoint; /* absolute, with no symlink in it */
     Preset preset;
+    EditOptions editing;
     GStrv kernel_options;         /* for the mount itself, such as "noexec" */
     void (*ready)(gpointer data); /* called once, when the mount starts to answer */
     gpointer ready_data;

@@ -242,6 +242,19 @@ def test_a_summary_is_the_title_even_after_a_long_resume(mount, log):
     assert mount().sessions()[0]["title"] == "Title"
 
 
+def test_a_title_outlasts_any_growth_but_not_a_rewrite(mount, log):
+    log.pending.append({"$set": {"summary": "Title"}})
+    log.flush()
+    mounted = mount()
+    [before] = mounted.sessions()
+    log.turn(Turn("more", [Say("x" * (2 << 20))]))
+    log.flush()
+    wait_for(lambda: mounted.sessions()[0]["updated"] != before["updated"])
+    assert mounted.sessions()[0]["title"] == "Title"
+    log.path.write_bytes(log.path.read_bytes().replace(b"Title", b"*****"))
+    wait_for(lambda: mounted.sessions()[0]["title"] != "Title")
+
+
 def test_a_subagent_hangs_from_its_parent_and_its_call(mount, gemini):
     child = Chat('{"response": "its answer"}', [Turn("look")])
     log = gemini.logs[gemini.add(Chat(None, [Turn("first")], children=[child]))]

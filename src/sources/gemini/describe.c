@@ -10,6 +10,13 @@
 /* A summary is written once, after the session's end, so resuming the session buries it. */
 #define LONG_TAIL_BYTES ((gint64)MIB)
 
+/* What the end of a log said when it was last read, so that only new lines need reading. */
+typedef struct {
+    JsonlProgress progress;
+    char *summary;
+    gint64 last_time;
+} Tail;
+
 typedef struct {
     Session *session;
     Arena *arena; /* for the texts below */
@@ -78,19 +85,61 @@ static gboolean visit_head(const JsonlEntry *entry, gpointer data)
     return !((Survey *)data)->session->title && entry->span.offset < HEAD_BYTES;
 }
 
-static gboolean survey_file(Survey *survey, const FileEntry *file, GError **error)
+static void tail_free(gpointer tail)
+{
+    g_free(((Tail *)tail)->summary);
+    g_free(tail);
+}
+
+GHashTable *gemini_tails_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, tail_free);
+}
+
+/* The first line may be entered halfway, and then counts as damage. */
+static gboolean scan_last(Fd fd, gint64 size, gint64 length, Tail *tail, Survey *survey,
+                          GError **error)
+{
+    tail->progress = (JsonlProgress){.offset = MAX(size - length, 0)};
+    return jsonl_scan(fd, &tail->progress, visit_line, survey, error);
+}
+
+static gboolean scan_tail(Fd fd, gint64 size, Tail *tail, Survey *survey, GError **error)
+{
+    if (tail->progress.offset && jsonl_can_resume(fd, &tail->progress)) {
+        survey->summary = text_copy(survey->arena, text_of(tail->summary));
+        survey->last_time = tail->last_time;
+        return jsonl_scan(fd, &tail->progress, visit_line, survey, error);
+    }
+    if (!scan_last(fd, size, TAIL_BYTES, tail, survey, error))
+        return FALSE;
+    return survey->summary.length || survey->is_subagent || size <= TAIL_BYTES ||
+           scan_last(fd, size, LONG_TAIL_BYTES, tail, survey, error);
+}
+
+static gboolean survey_log(GHashTable *tails, Fd fd, const FileEntry *file, Survey *survey,
+                           GError **error)
+{
+    const Tail *known = g_hash_table_lookup(tails, file->path);
+    Tail tail = known ? *known : (Tail){0};
+    JsonlProgress start = {0};
+    if (!jsonl_scan(fd, &start, visit_head, survey, error) ||
+        !scan_tail(fd, file->size, &tail, survey, error))
+        return FALSE;
+    tail.last_time = survey->last_time;
+    tail.summary = text_dup(survey->summary);
+    g_hash_table_insert(tails, g_strdup(file->path), g_memdup2(&tail, sizeof tail));
+    return TRUE;
+}
+
+static gboolean survey_file(GeminiStore *store, const FileEntry *file, Survey *survey,
+                            GError **error)
 {
     g_auto(Fd) fd = file_open(file->path, error);
     if (fd < 0)
         return FALSE;
-    if (gemini_is_document(fd))
-        return gemini_document_scan(fd, visit_line, survey, error);
-    JsonlProgress progress = {0};
-    if (!jsonl_scan(fd, &progress, visit_head, survey, error) ||
-        !jsonl_scan_tail(fd, TAIL_BYTES, visit_line, survey, error))
-        return FALSE;
-    return survey->summary.length || survey->is_subagent || file->size <= TAIL_BYTES ||
-           jsonl_scan_tail(fd, LONG_TAIL_BYTES, visit_line, survey, error);
+    return gemini_is_document(fd) ? gemini_document_scan(fd, visit_line, survey, error)
+                                  : survey_log(store->tails, fd, file, survey, error);
 }
 
 /* projects.json, two levels up, maps each directory to the name of its folder. */
@@ -127,12 +176,11 @@ static char *parent_of(const char *chat)
     return is_nested ? g_path_get_basename(directory) : NULL;
 }
 
-gboolean gemini_describe(FileStore *store G_GNUC_UNUSED, const FileEntry *file, Session *session,
-                         GError **error)
+gboolean gemini_describe(FileStore *store, const FileEntry *file, Session *session, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     Survey survey = {.session = session, .arena = arena};
-    if (!survey_file(&survey, file, error))
+    if (!survey_file((GeminiStore *)store, file, &survey, error))
         return FALSE;
     /* A client whose chat is deleted under it goes on in a file with no header. */
     const char *name = path_name(file->path);

@@ -1,7 +1,10 @@
 /* Where Gemini CLI's history is, and which of its files are sessions. */
 #include "gemini.h"
 
+#include "convofs/base/limits.h"
 #include "message.h"
+
+#define RECOGNISED_WITHIN ((gint64)(4 * KIB))
 
 char *gemini_project_folder(const char *chat)
 {
@@ -14,16 +17,16 @@ static char *slug(const char *directory)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, directory, -1);
 }
 
-static gboolean check_first_line(const JsonlEntry *entry, gpointer found)
-{
-    *(gboolean *)found = gemini_is_header(entry->root);
-    return FALSE;
-}
-
 static gboolean look_for_header(const JsonlEntry *entry, gpointer found)
 {
     *(gboolean *)found |= gemini_is_header(entry->root);
     return TRUE;
+}
+
+static gboolean look_at_start(const JsonlEntry *entry, gpointer found)
+{
+    *(gboolean *)found = gemini_is_header(entry->root);
+    return !entry->root && entry->span.offset < RECOGNISED_WITHIN;
 }
 
 static gboolean recognise(const char *file)
@@ -34,7 +37,7 @@ static gboolean recognise(const char *file)
     if (fd >= 0 && gemini_is_document(fd))
         gemini_document_scan(fd, look_for_header, &found, NULL);
     else if (fd >= 0)
-        jsonl_scan(fd, &progress, check_first_line, &found, NULL);
+        jsonl_scan(fd, &progress, look_at_start, &found, NULL);
     return found;
 }
 
@@ -110,7 +113,15 @@ static Store *open_store(const char *path)
         .side_stamp = project_root_stamp,
         .describe = gemini_describe,
     };
-    return file_store_new(path, &FORMAT, sizeof(FileStore));
+    Store *store = file_store_new(path, &FORMAT, sizeof(GeminiStore));
+    ((GeminiStore *)store)->tails = gemini_tails_new();
+    return store;
+}
+
+static void close_store(Store *store)
+{
+    g_hash_table_unref(((GeminiStore *)store)->tails);
+    file_store_free(store);
 }
 
 /* The client resumes only main sessions, and those by their UUID. */
@@ -132,7 +143,7 @@ static const Source CHATS = {
     .recognise = recognise,
     .slug = slug,
     .store_new = open_store,
-    .store_free = file_store_free,
+    .store_free = close_store,
     .list = file_store_list,
     .reader_open = file_reader_open,
     .reader_close = file_reader_close,

@@ -22,6 +22,13 @@ typedef enum {
     GEMINI_RECORD_INJECTED, /* only its text is shown */
 } GeminiRecordKind;
 
+typedef struct {
+    FileStore files;
+    GHashTable *tails; /* what gemini_describe() has read of each log */
+} GeminiStore;
+
+GHashTable *gemini_tails_new(void);
+
 gboolean gemini_describe(FileStore *store, const FileEntry *file, Session *session, GError **error);
 gboolean gemini_outline(Reader *reader, Outline *outline, GError **error);
 gboolean gemini_decode(Reader *reader, const Record *record, Step *step, GError **error);

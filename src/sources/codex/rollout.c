@@ -10,7 +10,6 @@
 #define TAIL_BYTES ((gint64)(16 * KIB))
 /* A compressed file has no tail to jump to, so only a short one is read to its end. */
 #define SHORT_TEXT_BYTES ((gint64)(128 * KIB))
-#define TITLE_BYTES 200
 #define UUID_LENGTH 36
 
 typedef struct {
@@ -77,12 +76,7 @@ static char *title_of(EntryKind kind, const JsonlEntry *entry)
 {
     Step step = {.arena = entry->arena};
     decode_entry(kind, entry->root, NULL, &step);
-    g_autoptr(GString) title = g_string_new(NULL);
-    for (const Part *part = step.parts; part && !title->len; part = part->next) {
-        if (part->kind == PART_TEXT)
-            text_append_excerpt(title, part->text, TITLE_BYTES);
-    }
-    return text_dup(text_of_buffer(title));
+    return step_title(&step);
 }
 
 static gboolean visit_head(const JsonlEntry *entry, gpointer data)

@@ -2,8 +2,6 @@
 
 #include "convofs/base/timestamp.h"
 
-#define TITLE_BYTES 120
-
 const Agent opencode_agent = {
     .word = "opencode",
     .label = "OpenCode",
@@ -37,18 +35,6 @@ gboolean opencode_is_title(Text title)
                               (text_is(kind, "New") || text_is(kind, "Child")) &&
                               timestamp_parse(time);
     return title.length && !is_placeholder;
-}
-
-char *opencode_title_from(const Step *prompt)
-{
-    for (const Part *part = prompt->parts; part; part = part->next) {
-        if (part->kind == PART_TEXT) {
-            GString *title = g_string_new(NULL);
-            text_append_excerpt(title, part->text, TITLE_BYTES);
-            return g_string_free(title, FALSE);
-        }
-    }
-    return NULL;
 }
 
 GStrv opencode_resume_command(const Session *session)

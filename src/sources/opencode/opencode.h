@@ -16,7 +16,4 @@ void opencode_find_databases(const char *directory, GPtrArray *paths);
 /* Whether a stored title is a real one: neither absent nor the client's placeholder. */
 gboolean opencode_is_title(Text title);
 
-/* A title made of the start of a prompt, for g_free(), or NULL. */
-char *opencode_title_from(const Step *prompt);
-
 GStrv opencode_resume_command(const Session *session);

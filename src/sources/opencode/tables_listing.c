@@ -59,7 +59,7 @@ static char *first_prompt(const Listing *listing, const Session *session)
     if (rows_next(&rows))
         tables_decode(listing->connection, session, &(Record){.key = rows_string(&rows, 0)}, &step,
                       NULL);
-    return opencode_title_from(&step);
+    return step_title(&step);
 }
 
 /* A row of `session` is of whichever generation has its messages. */

@@ -163,7 +163,7 @@ static char *first_prompt(const Listing *listing, const Session *session)
     if (messages && messages->len)
         tree_decode(session, &(Record){.key = g_array_index(messages, TreeFile, 0).id}, &step,
                     NULL);
-    return opencode_title_from(&step);
+    return step_title(&step);
 }
 
 /* `info` is NULL where the file is damaged: the messages are still served. */

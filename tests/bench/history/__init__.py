@@ -1,0 +1,1 @@
+"""Generates the history that the benchmark reads."""

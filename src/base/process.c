@@ -8,15 +8,15 @@
 #define STATE_FIELD 3
 #define START_TIME_FIELD 22
 
-/* The start of a file in /proc/PID, as a string. */
-static gboolean read_proc(pid_t pid, const char *name, char *buffer, gsize size)
+/* The start of a file in /proc/PID, as a string. Returns its length. */
+static gsize read_proc(pid_t pid, const char *name, char *buffer, gsize size)
 {
     char path[64];
     g_snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
     g_auto(Fd) fd = pid > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     gssize length = fd < 0 ? -1 : read(fd, buffer, size - 1);
     buffer[MAX(length, 0)] = '\0';
-    return length > 0;
+    return (gsize)MAX(length, 0);
 }
 
 gboolean process_find(pid_t pid, Process *process)
@@ -50,4 +50,42 @@ gboolean process_is_alive(pid_t pid, guint64 started)
 {
     Process process;
     return process_find(pid, &process) && process.started == started;
+}
+
+gboolean process_search(ProcessTest test, gpointer data, Process *found)
+{
+    g_autoptr(GDir) entries = g_dir_open("/proc", 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        if (process_find((pid_t)g_ascii_strtoll(name, NULL, 10), found) && test(found, data))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* "gemini" for "/usr/lib/gemini.js". */
+static gboolean has_stem(const char *path, const char *stem)
+{
+    const char *name = path_name(path);
+    return text_is((Text){name, strcspn(name, ".")}, stem);
+}
+
+gboolean process_runs(const Process *process, const char *program)
+{
+    char words[PATH_MAX];
+    gsize length = read_proc(process->pid, "cmdline", words, sizeof words);
+    if (g_str_equal(process->name, program) || has_stem(words, program))
+        return TRUE;
+    if (!has_stem(words, "node") && !has_stem(words, "nodejs") && !has_stem(words, "bun"))
+        return FALSE;
+    const char *word = words + strlen(words) + 1;
+    while (word < words + length && word[0] == '-')
+        word += strlen(word) + 1;
+    return word < words + length && has_stem(word, program);
+}
+
+gboolean process_works_in(const Process *process, const char *directory)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/cwd", (int)process->pid);
+    g_autofree char *target = g_file_read_link(link, NULL);
+    return g_strcmp0(target, directory) == 0;
 }

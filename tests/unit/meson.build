@@ -2,6 +2,7 @@ unit_tests = [
   'changes',
   'codex',
   'file',
+  'fileedit',
   'fileset',
   'jsonl',
   'lines',

@@ -18,3 +18,13 @@ gboolean process_find(pid_t pid, Process *process);
 gboolean process_of_thread(pid_t thread, Process *process);
 
 gboolean process_is_alive(pid_t pid, guint64 started);
+
+/* Finds a process that passes `test`. */
+typedef gboolean (*ProcessTest)(const Process *process, gpointer data);
+gboolean process_search(ProcessTest test, gpointer data, Process *found);
+
+/* Whether it is the program of this name, or Node running a script of this name. */
+gboolean process_runs(const Process *process, const char *program);
+
+/* `directory` must hold no symlink. */
+gboolean process_works_in(const Process *process, const char *directory);

@@ -28,13 +28,58 @@ Store *file_store_new(const char *path, const FileFormat *format, gsize size)
     FileStore *store = g_malloc0(size);
     store->format = format;
     store->files = fileset_new(path, format->filter);
+    g_mutex_init(&store->lock);
+    store->listed =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     return &store->store;
 }
 
 void file_store_free(Store *store)
 {
+    g_hash_table_unref(((FileStore *)store)->listed);
+    g_mutex_clear(&((FileStore *)store)->lock);
     fileset_free(((FileStore *)store)->files);
     g_free(store);
+}
+
+static GPtrArray *session_array_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)session_unref);
+}
+
+static void remember(FileStore *store, const Session *session)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    GPtrArray *copies = g_hash_table_lookup(store->listed, session->id);
+    if (!copies)
+        g_hash_table_insert(store->listed, g_strdup(session->id), copies = session_array_new());
+    for (guint i = copies->len; i-- > 0;) {
+        if (g_str_equal(((const Session *)copies->pdata[i])->locator, session->locator))
+            g_ptr_array_remove_index(copies, i);
+    }
+    g_ptr_array_add(copies, session_ref(session));
+}
+
+static void add_existing(gpointer id G_GNUC_UNUSED, gpointer data, gpointer sessions)
+{
+    const GPtrArray *copies = data;
+    for (guint i = 0; copies && i < copies->len; i++) {
+        const Session *copy = copies->pdata[i];
+        if (g_file_test(copy->locator, G_FILE_TEST_EXISTS))
+            g_ptr_array_add(sessions, session_ref(copy));
+    }
+}
+
+GPtrArray *file_store_sessions(Store *base, const char *id)
+{
+    FileStore *store = (FileStore *)base;
+    GPtrArray *sessions = session_array_new();
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    if (id)
+        add_existing(NULL, g_hash_table_lookup(store->listed, id), sessions);
+    else
+        g_hash_table_foreach(store->listed, add_existing, sessions);
+    return sessions;
 }
 
 static void list_file(FileStore *store, const FileEntry *file, Inventory *inventory)
@@ -53,7 +98,9 @@ static void list_file(FileStore *store, const FileEntry *file, Inventory *invent
     session->updated = file->modified;
     if (format->describe(store, file, session, &error)) {
         if (session->id)
-            inventory_add(inventory, g_steal_pointer(&session));
+            inventory_add(inventory, session_ref(session));
+        if (session->id)
+            remember(store, session);
     } else if (error_code(error) != ENOENT) {
         inventory_add_problem(inventory, "%s: %s", file->relative, error->message);
     }

@@ -26,6 +26,8 @@ struct FileStore {
     const FileFormat *format;
     FileSet *files;
     gboolean look_again; /* set by side_stamp() for a stamp that may change while no file does */
+    GMutex lock;
+    GHashTable *listed; /* under `lock`: id -> array of the Sessions ever listed, one to a file */
 };
 
 /* Whether `test` accepts the path of any entry of `directory`. */
@@ -40,6 +42,9 @@ void file_store_find(const char *directory, const char *usual_name, PathTest tes
 Store *file_store_new(const char *path, const FileFormat *format, gsize size);
 void file_store_free(Store *store);
 gboolean file_store_list(Store *base, Inventory *inventory, GError **error);
+
+/* The listed sessions with this id, or with any for NULL, whose files exist. Any thread. */
+GPtrArray *file_store_sessions(Store *base, const char *id);
 
 /* How a list() of files starts. FALSE where none has changed, and all sessions have been kept. */
 gboolean file_store_refresh(FileSet *files, Inventory *inventory);

@@ -1,6 +1,9 @@
 core_sources += files(
+  'fileedit.c',
   'filestore.c',
   'idmap.c',
   'jsonl.c',
+  'live.c',
+  'promptlog.c',
   'sidefile.c',
 )

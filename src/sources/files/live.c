@@ -1,0 +1,46 @@
+#include "live.h"
+
+#include "convofs/base/error.h"
+#include "convofs/base/file.h"
+#include "convofs/sources/source.h"
+
+#define QUIET_SECONDS 10
+
+typedef struct {
+    const char *program;
+    const char *directory;
+    ProcessTest is_elsewhere;
+    gpointer data;
+} Suspect;
+
+gboolean live_check_quiet(const char *path, GError **error)
+{
+    /* A time far ahead comes from another machine's clock, and says nothing. */
+    struct stat status;
+    if (stat(path, &status) < 0 ||
+        ABS(timestamp_now() - file_modified(&status)) / 1000 >= QUIET_SECONDS)
+        return TRUE;
+    return error_set(error, EBUSY,
+                     "it was written in the last %d seconds, so its agent may still be running",
+                     QUIET_SECONDS);
+}
+
+static gboolean is_suspect(const Process *process, gpointer data)
+{
+    const Suspect *suspect = data;
+    return process_works_in(process, suspect->directory) &&
+           process_runs(process, suspect->program) &&
+           !(suspect->is_elsewhere && suspect->is_elsewhere(process, suspect->data));
+}
+
+gboolean live_check_no_process(const Session *session, const char *program,
+                               ProcessTest is_elsewhere, gpointer data, GError **error)
+{
+    g_autofree char *directory = session->directory ? realpath(session->directory, NULL) : NULL;
+    Suspect suspect = {program, directory, is_elsewhere, data};
+    Process process;
+    if (!directory || !process_search(is_suspect, &suspect, &process))
+        return TRUE;
+    return error_set(error, EBUSY, "%s is running in %s (process %d), and may have it open",
+                     session->store->source->agent->label, session->directory, (int)process.pid);
+}

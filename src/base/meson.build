@@ -6,6 +6,7 @@ core_sources += files(
   'file.c',
   'fileset.c',
   'hex.c',
+  'holders.c',
   'lines.c',
   'lru.c',
   'process.c',

@@ -20,3 +20,6 @@ convofs = executable('convofs', 'cli/convofs.c', 'cli/options.c', fs_sources,
   dependencies: [core, fuse],
   install: true,
 )
+
+subdir('cli/ctl')
+executable('convofsctl', ctl_sources, dependencies: core, install: true)

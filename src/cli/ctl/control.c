@@ -1,0 +1,103 @@
+#include "control.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "progress.h"
+
+/* These hold some of their owner's sessions, so a command on the owner would reach too far. */
+static const char *const SELECTIONS[] = {"recent", "search", "subsessions", "trash"};
+
+static volatile sig_atomic_t is_interrupted;
+
+static gboolean check_means_owner(const Place *place, GError **error)
+{
+    const char *inside = path_below(place->path, place->owner);
+    for (gsize i = 0; i < G_N_ELEMENTS(SELECTIONS); i++) {
+        if (path_below(inside, SELECTIONS[i]))
+            return error_set(error, EINVAL,
+                             "%s is not a session, a workspace or the whole mount; name one of "
+                             "those",
+                             place->path);
+    }
+    return TRUE;
+}
+
+gboolean control_open(Control *control, const Request *request, GError **error)
+{
+    const Verb *verb = request->verb;
+    const Place *place = &request->place;
+    *control = (Control){request, verb->is_top_only ? place->top : place->owner, -1};
+    if (!verb->is_top_only && !check_means_owner(place, error))
+        return FALSE;
+    g_autofree char *path = g_build_filename(control->directory, "control", verb->name, NULL);
+    control->fd = open(path, O_RDWR | O_CLOEXEC);
+    if (control->fd < 0 && errno == ENOENT)
+        return error_set(error, ENOENT, "%s does not offer %s; its control/ lists what it does",
+                         control->directory, verb->name);
+    return control->fd >= 0 || error_from_errno(error, "cannot open %s", path);
+}
+
+void control_clear(Control *control)
+{
+    if (control->request)
+        fd_close(&control->fd);
+}
+
+static void on_interrupt(int number G_GNUC_UNUSED)
+{
+    is_interrupted = TRUE;
+}
+
+/* Any signal stops the job, Ctrl-Z's too. The same command then goes on from there. */
+static int write_command(const Control *control, const char *command)
+{
+    g_autofree char *line = g_strconcat(command, "\n", NULL);
+    g_autoptr(Progress) progress = progress_start(control->request->place.top, control->directory,
+                                                  control->request->verb->name);
+    struct sigaction before;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, &before);
+    int code = EINTR;
+    while (code == EINTR && !is_interrupted)
+        code = pwrite(control->fd, line, strlen(line), 0) < 0 ? errno : 0;
+    sigaction(SIGINT, &before, NULL);
+    return code;
+}
+
+/* Takes the last line off the outcome if it starts with `prefix`, and returns the rest of it. */
+static char *take_last_line(Text *outcome, const char *prefix)
+{
+    Text last = {0};
+    for (Text rest = *outcome, line; text_next_line(&rest, &line);)
+        last = line;
+    if (!text_has_prefix(last, prefix))
+        return NULL;
+    outcome->length = (gsize)(last.data - outcome->data);
+    return text_dup(text_skip(last, strlen(prefix)));
+}
+
+gboolean control_send(const Control *control, const char *command, char **id, GError **error)
+{
+    /* Or another convofsctl could write in between, and we would confirm its plan. */
+    if (flock(control->fd, LOCK_EX) < 0)
+        return error_from_errno(error, "cannot lock the control file");
+    int code = write_command(control, command);
+    g_autoptr(Arena) arena = arena_new();
+    Text outcome = {0};
+    gboolean is_read = file_read_all(control->fd, arena, &outcome, code ? NULL : error);
+    flock(control->fd, LOCK_UN);
+
+    g_autofree char *reason = code ? take_last_line(&outcome, "error: ") : NULL;
+    if (code == EINVAL)
+        g_free(take_last_line(&outcome, "usage: ")); /* that of the file, which is not ours */
+    if (!code && id)
+        *id = take_last_line(&outcome, "id: ");
+    if (!code || reason)
+        printf("%.*s", TEXT_ARGS(outcome));
+    if (fflush(stdout) != 0 && !code && is_read)
+        return error_from_errno(error, "cannot print the outcome");
+    return code ? error_set(error, code, "%s", reason ? reason : g_strerror(code)) : is_read;
+}

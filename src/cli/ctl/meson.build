@@ -1,0 +1,7 @@
+ctl_sources = files(
+  'control.c',
+  'main.c',
+  'place.c',
+  'progress.c',
+  'run.c',
+)

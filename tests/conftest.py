@@ -3,7 +3,7 @@
 import itertools
 import os
 import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -25,18 +25,18 @@ def home(tmp_path):
 @pytest.fixture
 def mount(tmp_path, home):
     """Mounts `home`, or whatever the arguments name, until the test ends."""
-    mounts = []
+    unmounts = ExitStack()  # runs them all, even after one has failed
     numbers = itertools.count()
 
     def start(*arguments, **environment):
         if not {"--home", "--source"} & set(arguments) and "HOME" not in environment:
             arguments = ("--home", home, *arguments)
-        mounts.append(Mount(tmp_path / f"mount{next(numbers)}", *arguments, **environment))
-        return mounts[-1]
+        mounted = Mount(tmp_path / f"mount{next(numbers)}", *arguments, **environment)
+        unmounts.callback(mounted.unmount)
+        return mounted
 
-    yield start
-    for mounted in mounts:
-        mounted.unmount()
+    with unmounts:
+        yield start
 
 
 @pytest.fixture(params=sorted(BUILDERS))

@@ -54,6 +54,8 @@ static int compare_copies(gconstpointer left, gconstpointer right)
         return a->key < b->key ? -1 : 1;
     const Session *x = a->session;
     const Session *y = b->session;
+    if (!x->store->backup != !y->store->backup)
+        return x->store->backup ? 1 : -1;
     if (x->store->source != y->store->source)
         return source_position(x->store->source) - source_position(y->store->source);
     if (x->rank != y->rank)

@@ -9,6 +9,7 @@ typedef struct {
     const Source *source;
     char *path;
     gboolean is_store; /* else a directory in which to find some */
+    gboolean is_own;
 } Lead;
 
 struct Discovery {
@@ -22,11 +23,12 @@ static void lead_clear(gpointer lead)
     g_free(((Lead *)lead)->path);
 }
 
-static void add_lead(Discovery *discovery, const Source *source, const char *path,
-                     gboolean is_store)
+static Lead *add_lead(Discovery *discovery, const Source *source, const char *path,
+                      gboolean is_store)
 {
-    Lead lead = {source, g_canonicalize_filename(path, NULL), is_store};
+    Lead lead = {source, g_canonicalize_filename(path, NULL), is_store, FALSE};
     g_array_append_val(discovery->leads, lead);
+    return &g_array_index(discovery->leads, Lead, discovery->leads->len - 1);
 }
 
 static GPtrArray *all_sources(void)
@@ -49,7 +51,7 @@ static gboolean add_home(Discovery *discovery, const Home *home, GError **error)
         g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
         source->locate(home, directories);
         for (guint k = 0; k < directories->len; k++)
-            add_lead(discovery, source, directories->pdata[k], FALSE);
+            add_lead(discovery, source, directories->pdata[k], FALSE)->is_own = home->is_own;
     }
     return TRUE;
 }
@@ -141,14 +143,18 @@ static gboolean is_new(Discovery *discovery, const Source *source, const char *p
     return g_hash_table_add(discovery->seen, g_strdup_printf("%p %s", (const void *)source, path));
 }
 
-static void add_store(Discovery *discovery, const Source *source, const char *path,
+static void add_store(Discovery *discovery, const Lead *lead, const char *path,
                       GPtrArray *inventories)
 {
+    const Source *source = lead->source;
     if (!is_new(discovery, source, path))
         return;
     g_autofree char *resolved = realpath(path, NULL);
-    if (!resolved || g_str_equal(resolved, path) || is_new(discovery, source, resolved))
-        g_ptr_array_add(inventories, inventory_new(store_new(source, path)));
+    if (resolved && !g_str_equal(resolved, path) && !is_new(discovery, source, resolved))
+        return;
+    Store *store = store_new(source, path);
+    store->is_own = lead->is_own;
+    g_ptr_array_add(inventories, inventory_new(store));
 }
 
 void discovery_run(Discovery *discovery, GPtrArray *inventories)
@@ -156,11 +162,11 @@ void discovery_run(Discovery *discovery, GPtrArray *inventories)
     for (guint i = 0; i < discovery->leads->len; i++) {
         const Lead *lead = &g_array_index(discovery->leads, Lead, i);
         if (lead->is_store) {
-            add_store(discovery, lead->source, lead->path, inventories);
+            add_store(discovery, lead, lead->path, inventories);
         } else if (access(lead->path, F_OK) == 0) {
             g_autoptr(GPtrArray) paths = stores_in(lead->source, lead->path);
             for (guint k = 0; k < paths->len; k++)
-                add_store(discovery, lead->source, paths->pdata[k], inventories);
+                add_store(discovery, lead, paths->pdata[k], inventories);
         }
     }
 }

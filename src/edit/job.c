@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "convofs/base/timestamp.h"
+#include "convofs/sources/holdings.h"
 #include "trash.h"
 
 #define MAX_DAYS 100000
@@ -148,6 +149,9 @@ const Editing *session_editing(const Session *session)
 gboolean store_check_writable(const Store *store, GError **error)
 {
     const Source *source = store->source;
+    if (store->backup)
+        return error_set(error, EROFS, "%s is part of a backup, as %s/" BACKUP_MANIFEST " shows",
+                         store->path, store->backup);
     if (!source->editing)
         return error_set(error, EROFS, "convofs cannot change the %s of %s", source->format,
                          source->agent->label);

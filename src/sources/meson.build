@@ -1,4 +1,5 @@
 core_sources += files(
+  'holdings.c',
   'inventory.c',
   'outline.c',
   'registry.c',

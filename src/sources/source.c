@@ -1,6 +1,7 @@
 #include "convofs/sources/source.h"
 
 #include "convofs/base/error.h"
+#include "convofs/sources/holdings.h"
 
 const char *home_variable(const Home *home, const char *name)
 {
@@ -8,9 +9,26 @@ const char *home_variable(const Home *home, const char *name)
     return value && *value ? value : NULL;
 }
 
+const char *store_variable(const Store *store, const char *name)
+{
+    return home_variable(&(Home){.is_own = store->is_own}, name);
+}
+
 void home_add_path(const Home *home, GPtrArray *paths, const char *relative)
 {
     g_ptr_array_add(paths, g_build_filename(home->directory, relative, NULL));
+}
+
+static char *backup_around(const char *path)
+{
+    g_autofree char *above = realpath(path, NULL);
+    for (char *end = above ? above + strlen(above) : NULL; end; end = strrchr(above, '/')) {
+        *end = '\0';
+        g_autofree char *manifest = g_strconcat(above, "/" BACKUP_MANIFEST, NULL);
+        if (g_file_test(manifest, G_FILE_TEST_EXISTS))
+            return g_path_get_dirname(manifest);
+    }
+    return NULL;
 }
 
 Store *store_new(const Source *source, const char *path)
@@ -18,12 +36,14 @@ Store *store_new(const Source *source, const char *path)
     Store *store = source->store_new(path);
     store->source = source;
     store->path = g_strdup(path);
+    store->backup = backup_around(path);
     return store;
 }
 
 void store_free(Store *store)
 {
     g_autofree char *path = store->path;
+    g_autofree char *backup = store->backup;
     store->source->store_free(store);
 }
 

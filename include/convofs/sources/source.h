@@ -14,6 +14,7 @@
 
 typedef struct Source Source;
 typedef struct Editing Editing;
+typedef struct Holdings Holdings;
 
 typedef struct {
     const char *word;  /* in names: "opencode" */
@@ -40,8 +41,13 @@ void home_add_path(const Home *home, GPtrArray *paths, const char *relative);
 /* The start of each source's own store. A store lives as long as the mount. */
 struct Store {
     const Source *source;
-    char *path; /* absolute: a database, a transcript or a directory */
+    char *path;      /* absolute: a database, a transcript or a directory */
+    gboolean is_own; /* found in a Home that is */
+    char *backup;    /* the backup that it is part of; NULL for a live store */
 };
+
+/* As home_variable(), for the home where the store was found. */
+const char *store_variable(const Store *store, const char *name);
 
 /* The start of each source's own reader: one thread's brief, consistent view of a session. */
 typedef struct {
@@ -88,6 +94,9 @@ struct Source {
      * ESTALE says that the record is no longer there.
      */
     gboolean (*decode)(Reader *reader, const Record *record, Step *step, GError **error);
+
+    /* Fills in empty holdings, from any thread. It may look at names, but opens no file. */
+    void (*declare_holdings)(const Store *store, Holdings *holdings);
 
     /* Optional: the words of the command that resumes a session, for g_strfreev(), or NULL. */
     GStrv (*resume_command)(const Session *session);

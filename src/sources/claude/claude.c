@@ -14,6 +14,11 @@ gboolean claude_is_session_name(const char *name)
     return g_uuid_string_is_valid(stem) && g_str_equal(name + UUID_LENGTH, CLAUDE_SUFFIX);
 }
 
+gboolean claude_is_project_name(const char *name)
+{
+    return name[0] == '-' || (g_ascii_isalpha(name[0]) && g_str_has_prefix(name + 1, "--"));
+}
+
 char *claude_project_folder(const char *transcript)
 {
     const char *subagents = g_strrstr(transcript, "/subagents/");
@@ -70,11 +75,11 @@ static void locate(const Home *home, GPtrArray *directories)
         home_add_path(home, directories, ".claude");
 }
 
-/* A project's folder, named for "/home/a" or "C:\a", or one of the sessions in such a folder. */
+/* A project's folder, or one of the sessions in such a folder. */
 static gboolean is_sign_of_store(const char *path)
 {
     const char *name = path_name(path);
-    if (name[0] == '-' || (g_ascii_isalpha(name[0]) && g_str_has_prefix(name + 1, "--")))
+    if (claude_is_project_name(name))
         return g_file_test(path, G_FILE_TEST_IS_DIR);
     return claude_is_session_name(name) && recognise(path);
 }
@@ -136,6 +141,7 @@ static const Source TRANSCRIPTS = {
     .store_new = open_store,
     .store_free = file_store_free,
     .list = file_store_list,
+    .declare_holdings = claude_declare_holdings,
     .reader_open = file_reader_open,
     .reader_close = file_reader_close,
     .outline = claude_outline,

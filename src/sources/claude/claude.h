@@ -19,6 +19,11 @@ gboolean claude_describe(FileStore *store, const FileEntry *file, Session *sessi
 gboolean claude_outline(Reader *reader, Outline *outline, GError **error);
 gboolean claude_decode(Reader *reader, const Record *record, Step *step, GError **error);
 
+void claude_declare_holdings(const Store *store, Holdings *holdings);
+
+/* Whether a folder is named for a path such as "/home/a" or "C:\a". */
+gboolean claude_is_project_name(const char *name);
+
 /* Whether a file is called UUID.jsonl, as the transcripts of main sessions are. */
 gboolean claude_is_session_name(const char *name);
 

@@ -2,6 +2,7 @@ core_sources += files(
   'claude.c',
   'decode.c',
   'describe.c',
+  'holdings.c',
   'row.c',
   'tree.c',
 )

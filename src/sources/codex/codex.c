@@ -6,6 +6,7 @@
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 #include "history.h"
+#include "holdings.h"
 
 /* sessions/YYYY/MM/DD */
 #define MAX_DEPTH 4
@@ -198,6 +199,7 @@ static const Source ROLLOUTS = {
     .store_new = codex_store_new,
     .store_free = codex_store_free,
     .list = list,
+    .declare_holdings = codex_declare_holdings,
     .reader_open = codex_reader_open,
     .reader_close = history_close,
     .outline = history_outline,

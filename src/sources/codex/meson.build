@@ -4,6 +4,7 @@ core_sources += files(
   'decode.c',
   'entry.c',
   'history.c',
+  'holdings.c',
   'input.c',
   'rollout.c',
   'scan.c',

@@ -1,4 +1,4 @@
-core_sources += files('agent.c')
+core_sources += files('agent.c', 'holdings.c')
 
 subdir('ide')
 subdir('cli')

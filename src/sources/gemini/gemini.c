@@ -54,7 +54,7 @@ static gboolean is_json(const char *path)
     return g_str_has_suffix(path, ".jsonl") || g_str_has_suffix(path, ".json");
 }
 
-static gboolean is_main_chat(const char *path)
+gboolean gemini_is_main_chat(const char *path)
 {
     return g_str_has_prefix(path_name(path), "session-") && is_json(path);
 }
@@ -62,12 +62,12 @@ static gboolean is_main_chat(const char *path)
 /* A project's folder, its `chats`, or one of the sessions there. */
 static gboolean is_sign_of_store(const char *path)
 {
-    if (is_main_chat(path))
+    if (gemini_is_main_chat(path))
         return recognise(path);
-    if (g_str_equal(path_name(path), "chats") && directory_has(path, is_main_chat))
+    if (g_str_equal(path_name(path), "chats") && directory_has(path, gemini_is_main_chat))
         return TRUE;
     g_autofree char *chats = g_build_filename(path, "chats", NULL);
-    return directory_has(chats, is_main_chat);
+    return directory_has(chats, gemini_is_main_chat);
 }
 
 static void find(const char *directory, GPtrArray *paths)
@@ -86,7 +86,7 @@ static gboolean is_session(const char *relative)
     if (g_str_has_suffix(relative, "chats/logs.json") || strstr(relative, "chats/logs/"))
         return FALSE;
     return is_in_chats(relative) ? is_json(relative)
-                                 : !strchr(relative, '/') && is_main_chat(relative);
+                                 : !strchr(relative, '/') && gemini_is_main_chat(relative);
 }
 
 static gboolean is_watched(const char *relative, gboolean is_directory)
@@ -145,6 +145,7 @@ static const Source CHATS = {
     .store_new = open_store,
     .store_free = close_store,
     .list = file_store_list,
+    .declare_holdings = gemini_declare_holdings,
     .reader_open = file_reader_open,
     .reader_close = file_reader_close,
     .outline = gemini_outline,

@@ -37,6 +37,11 @@ gboolean gemini_decode(Reader *reader, const Record *record, Step *step, GError 
 void gemini_add_tools(Step *step, const Session *session, const Token *message,
                       const Token *content, const Token *partner);
 
+void gemini_declare_holdings(const Store *store, Holdings *holdings);
+
+/* Whether a file is named as the chat of a main session is. */
+gboolean gemini_is_main_chat(const char *path);
+
 /* The PROJECT directory that holds a chat, for g_free(); NULL for a file that lies elsewhere. */
 char *gemini_project_folder(const char *chat);
 

@@ -3,6 +3,7 @@ core_sources += files(
   'describe.c',
   'document.c',
   'gemini.c',
+  'holdings.c',
   'message.c',
   'replay.c',
   'tools.c',

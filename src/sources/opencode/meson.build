@@ -1,6 +1,7 @@
 core_sources += files(
   'checkouts.c',
   'content.c',
+  'holdings.c',
   'message_v1.c',
   'message_v2.c',
   'opencode.c',

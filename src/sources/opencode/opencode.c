@@ -17,12 +17,17 @@ void opencode_locate(const Home *home, GPtrArray *directories)
         home_add_path(home, directories, ".local/share/opencode");
 }
 
+gboolean opencode_is_database_name(const char *name)
+{
+    return g_str_equal(name, "opencode.db") ||
+           (g_str_has_prefix(name, "opencode-") && g_str_has_suffix(name, ".db"));
+}
+
 void opencode_find_databases(const char *directory, GPtrArray *paths)
 {
     g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        if (g_str_equal(name, "opencode.db") ||
-            (g_str_has_prefix(name, "opencode-") && g_str_has_suffix(name, ".db")))
+        if (opencode_is_database_name(name))
             g_ptr_array_add(paths, g_build_filename(directory, name, NULL));
     }
 }

@@ -10,6 +10,11 @@ extern const Source opencode_tree_source;
 /* Adds the data directory, which has the same place on Linux, macOS and Windows. */
 void opencode_locate(const Home *home, GPtrArray *directories);
 
+void opencode_declare_database(const Store *store, Holdings *holdings);
+void opencode_declare_tree(const Store *store, Holdings *holdings);
+
+gboolean opencode_is_database_name(const char *name);
+
 /* Adds the databases in `directory`, one for each release channel that was used. */
 void opencode_find_databases(const char *directory, GPtrArray *paths);
 

@@ -88,6 +88,7 @@ const Source opencode_database_source = {
     .store_new = open_store,
     .store_free = close_store,
     .list = tables_list,
+    .declare_holdings = opencode_declare_database,
     .reader_open = open_reader,
     .reader_close = close_reader,
     .outline = outline_session,

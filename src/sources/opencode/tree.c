@@ -166,6 +166,7 @@ const Source opencode_tree_source = {
     .store_new = open_store,
     .store_free = close_store,
     .list = tree_list,
+    .declare_holdings = opencode_declare_tree,
     .reader_open = open_reader,
     .reader_close = close_reader,
     .outline = outline_session,

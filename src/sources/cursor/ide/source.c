@@ -92,6 +92,7 @@ const Source cursor_ide_source = {
     .store_new = ide_store_new,
     .store_free = ide_store_free,
     .list = ide_list,
+    .declare_holdings = cursor_declare_editor,
     .reader_open = ide_reader_open,
     .reader_close = ide_reader_close,
     .outline = ide_outline,

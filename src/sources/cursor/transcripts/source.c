@@ -271,6 +271,7 @@ const Source cursor_transcripts_source = {
     .store_new = new_store,
     .store_free = free_store,
     .list = file_store_list,
+    .declare_holdings = cursor_declare_transcripts,
     .reader_open = file_reader_open,
     .reader_close = file_reader_close,
     .outline = outline_file,

@@ -187,5 +187,6 @@ static gboolean perform(Job *job, GError **error)
 const Operation cleanup_operation = {
     .verb = "cleanup",
     .arguments = "[empty] [subagents] [forks] [older=DAYS] [erase]",
+    .keeps_turn = TRUE,
     .perform = perform,
 };

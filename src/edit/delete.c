@@ -117,6 +117,7 @@ static gboolean perform(Job *job, GError **error)
 const Operation delete_operation = {
     .verb = "delete",
     .arguments = "[erase]",
+    .keeps_turn = TRUE,
     .is_offered = is_offered,
     .perform = perform,
 };

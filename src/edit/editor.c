@@ -169,8 +169,23 @@ static void close_journal(Job *job)
     job_say(job, "trash: %s", journal->name);
 }
 
+static void look_afresh(Job *job)
+{
+    catalog_refresh(job->catalog);
+    g_clear_pointer(&job->entries, g_ptr_array_unref);
+    g_clear_pointer(&job->view, view_unref);
+    job->view = catalog_view(job->catalog);
+    job->entries = view_reach(job->view, job->reach);
+}
+
 static gboolean perform(Job *job, GError **error)
 {
+    if (job->operation->keeps_turn && job->mode != JOB_PLAN) {
+        job->turn = job_take_turn(job, error);
+        if (job->turn < 0)
+            return FALSE;
+        look_afresh(job);
+    }
     if (!job->entries)
         return error_set(error, ENOENT, "it is no longer there");
     gboolean ok = job->operation->perform(job, error);
@@ -222,6 +237,7 @@ static void leave(Editor *editor, Job *job, const GError *failure)
 static void running_clear(Running *running)
 {
     Job *job = &running->job;
+    fd_close(&job->turn);
     g_clear_pointer(&job->plan, plan_free);
     g_clear_pointer(&job->entries, g_ptr_array_unref);
     g_ptr_array_unref(job->touched);
@@ -232,15 +248,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Running, running_clear)
 
 gboolean editor_run(Editor *editor, const Command *command, GString *outcome, GError **error)
 {
-    catalog_refresh(editor->catalog);
     g_auto(Running) running = {.caller = &command->interrupt};
     Job *job = &running.job;
     job->operation = operation_named(command->verb);
     job->catalog = editor->catalog;
     job->options = editor->options;
-    job->view = catalog_view(editor->catalog);
+    job->turn = -1;
     job->reach = command->reach;
-    job->entries = view_reach(job->view, job->reach);
+    look_afresh(job);
     job->subject = subject_of(job->view, job->reach);
     job->interrupt = (Interrupt){check_wanted, &running};
     job->outcome = outcome;

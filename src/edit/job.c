@@ -1,5 +1,7 @@
 #include "job.h"
 
+#include <fcntl.h>
+
 #include "convofs/base/timestamp.h"
 #include "convofs/sources/holdings.h"
 #include "trash.h"
@@ -116,7 +118,12 @@ void job_fulfil(Job *job)
 
 Fd job_take_turn(Job *job, GError **error)
 {
-    return trash_lock(job->options, &job->interrupt, error);
+    if (job->turn < 0)
+        return trash_lock(job->options, &job->interrupt, error);
+    Fd shared = fcntl(job->turn, F_DUPFD_CLOEXEC, 0);
+    if (shared < 0)
+        error_from_errno(error, "cannot lock %s", job->options->trash_directory);
+    return shared;
 }
 
 gboolean job_open_journal(Job *job, GError **error)

@@ -23,6 +23,8 @@ typedef struct {
     gboolean takes_bare_arguments; /* as if after `run` */
     gboolean needs_plan;           /* has no `run` */
     gboolean only_reads;           /* allowed on a read-only mount */
+    /* Has its turn before it reads anything, because its changes do not check what it read. */
+    gboolean keeps_turn;
     /* Optional: whether a format has it. */
     gboolean (*is_offered)(const Editing *editing);
     /* EINVAL gets the usage added to it. */
@@ -70,6 +72,7 @@ struct Job {
 
     /* For its own. */
     GString *outcome;
+    Fd turn; /* where it keeps its turn; else -1 */
     gboolean erase;
     Savings savings;
     gboolean reports_savings;

@@ -121,7 +121,9 @@ static gboolean read_command(Editor *editor, Job *job, const Command *command, G
     } else {
         job->mode = JOB_RUN;
         job->arguments = after_word(command->line, "run");
-        if (!job->arguments && !id && job->operation->takes_bare_arguments)
+        /* One word only: "would purge trash/NAME", written back, must not purge it. */
+        if (!job->arguments && !id && job->operation->takes_bare_arguments &&
+            !strpbrk(command->line, " \t"))
             job->arguments = command->line;
         if (!job->arguments || job->operation->needs_plan)
             return error_set(error, EINVAL,

@@ -81,8 +81,7 @@ static void record_outcome(const Call *call, const GString *text)
     outcome->writes++;
 }
 
-/* The kernel and stdio both cut writes at a page boundary, and half of "run 3-5" is a command too.
- */
+/* The kernel and stdio cut writes at a page boundary, and half of "run 3-5" is a command too. */
 static gboolean check_whole(Text written, off_t offset, GError **error)
 {
     gboolean ends_page = (offset + (off_t)written.length) % sysconf(_SC_PAGESIZE) == 0;
@@ -107,8 +106,10 @@ int control_write(Call *call, Text written, off_t offset)
     g_autoptr(GString) outcome = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
     if (!check_whole(written, offset, &error) ||
-        !call->node->type->command(call, line, outcome, &error))
-        g_string_append_printf(outcome, "error: %s\n", error->message);
+        !call->node->type->command(call, line, outcome, &error)) {
+        g_autofree char *reason = text_printable(error->message);
+        g_string_append_printf(outcome, "error: %s\n", reason);
+    }
     sweeper_sweep(call->service->sweeper);
     record_outcome(call, outcome);
     return error_code(error);

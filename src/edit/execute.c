@@ -170,7 +170,7 @@ static void clean_up_after_failure(const Execution *execution, const Unit *unit)
     Journal *journal = execution->journal;
     g_autoptr(GError) error = NULL;
     journal_rollback(journal);
-    if (execution->is_begun && !execution->set->is_indivisible)
+    if (execution->is_begun && !execution->set->is_indivisible && journal_has_pieces(journal, unit))
         return;
     const Session *session = execution->edit->sessions->pdata[0];
     if (execution->is_begun && !undo_pieces(journal, unit, session->store, &error))
@@ -255,7 +255,8 @@ gboolean job_edit(Job *job, const Edit *edit, GError **error)
 {
     gboolean is_real = job->mode != JOB_PLAN;
     g_auto(Fd) turn = is_real ? job_take_turn(job, error) : -1;
-    if (is_real && turn < 0)
+    job->failed_to_write = is_real && turn < 0;
+    if (job->failed_to_write)
         return FALSE;
     g_autoptr(ChangeSet) set = changes_new();
     g_autoptr(GArray) locks = g_array_new(FALSE, FALSE, sizeof(Fd));
@@ -272,9 +273,12 @@ gboolean job_edit(Job *job, const Edit *edit, GError **error)
     if (job->erase)
         trash_name_copies(job->options, edit->sessions, set->left);
     Execution execution = {.job = job, .edit = edit, .set = set};
-    if (!edit->describe(edit->sessions, edit->data, set, error) ||
-        (set->changes->len && !(is_real ? apply(&execution, error) : estimate(&execution, error))))
+    if (!edit->describe(edit->sessions, edit->data, set, error))
         return FALSE;
+    if (set->changes->len && !(is_real ? apply : estimate)(&execution, error)) {
+        job->failed_to_write = is_real;
+        return FALSE;
+    }
     report(&execution);
     return TRUE;
 }

@@ -101,10 +101,12 @@ gboolean job_pledge(Job *job, guint64 key, guint extent, guint64 digest, GError 
 gboolean job_may_skip(Job *job, guint64 key, const GError *failure)
 {
     int code = error_code(failure);
-    if (job->mode == JOB_RUN)
-        return code == EBUSY || code == EROFS;
+    gboolean failed_to_write = job->failed_to_write;
+    job->failed_to_write = FALSE;
     if (job->mode == JOB_CONFIRM || code == EINTR || code == ECANCELED)
         return FALSE;
+    if (job->mode == JOB_RUN)
+        return !failed_to_write || code == EBUSY || code == EROFS;
     job->pledge = NULL;
     g_hash_table_remove(job->plan->pledges, &key);
     return TRUE;

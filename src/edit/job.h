@@ -74,6 +74,7 @@ struct Job {
     GString *outcome;
     Fd turn; /* where it keeps its turn; else -1 */
     gboolean erase;
+    gboolean failed_to_write; /* as opposed to failing to read, or being refused */
     Savings savings;
     gboolean reports_savings;
     Plan *plan;         /* NULL for JOB_RUN */

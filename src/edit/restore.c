@@ -7,6 +7,11 @@
 
 typedef gboolean (*EntryAction)(Job *job, Journal *journal, GError **error);
 
+static gboolean is_for_all(const Job *job)
+{
+    return g_str_equal(job->arguments, "all");
+}
+
 static const Entry *unit_entry(const View *view, const Unit *unit, const Store *store)
 {
     return view_entry(view, conversation_key_for(store->source->agent, unit->session));
@@ -48,7 +53,9 @@ static gboolean restore_unit(Job *job, Journal *journal, const Unit *unit, GErro
     const Entry *entry = unit_entry(view, unit, store);
     if (job->mode == JOB_PLAN) {
         g_auto(Fd) lock = -1;
-        return hold_session(store, unit->session, EDIT_RESTORE, FALSE, &lock, error);
+        /* Among all, a later change may be in the way that will have been undone by then. */
+        return hold_session(store, unit->session, EDIT_RESTORE, FALSE, &lock, error) &&
+               (is_for_all(job) || check_not_moved_on(job, unit, entry, store, error));
     }
     if (entry)
         job_touch(job, entry);
@@ -83,9 +90,9 @@ static gboolean restore_entry(Job *job, Journal *journal, GError **error)
             job_say(job, "cannot undo the %s: %s", what, failure->message);
         keep_first(&first, &failure);
     }
+    /* An older entry may be of a session that is only now back. */
     if (job->mode != JOB_PLAN)
-        catalog_refresh(
-            job->catalog); /* an older entry may be of a session that is only now back */
+        catalog_refresh(job->catalog);
     if (!first)
         return job->mode == JOB_PLAN || journal_remove(journal, error);
     g_propagate_error(error, first);
@@ -99,8 +106,8 @@ static gboolean purge_entry(Job *job, Journal *journal, GError **error)
     if (job->mode != JOB_PLAN && !journal_remove(journal, error))
         return FALSE;
     job_say(job, "%s trash/%s", job_tense(job, "would purge", "purged"), journal->name);
-    job->savings = (Savings){job->savings.now + status.st_size, job->savings.now + status.st_size,
-                             job->savings.now + status.st_size};
+    gint64 freed = job->savings.now + status.st_size;
+    job->savings = (Savings){freed, freed, freed};
     job->reports_savings = TRUE;
     return TRUE;
 }
@@ -108,16 +115,15 @@ static gboolean purge_entry(Job *job, Journal *journal, GError **error)
 static gboolean act_on(Job *job, const char *name, EntryAction action, guint *count, GError **error)
 {
     guint64 key = hash_string(0, name);
-    gboolean is_one_of_all = g_str_equal(job->arguments, "all");
     if (!job_covers(job, key, NULL))
         return TRUE;
     g_auto(Fd) turn = job->mode == JOB_PLAN ? -1 : job_take_turn(job, error);
     if (job->mode != JOB_PLAN && turn < 0)
         return FALSE;
     g_autoptr(Journal) journal =
-        trash_open(job->options, job->catalog, name, is_one_of_all ? NULL : error);
+        trash_open(job->options, job->catalog, name, is_for_all(job) ? NULL : error);
     if (!journal)
-        return is_one_of_all;
+        return is_for_all(job);
     (*count)++;
     if (!job_pledge(job, key, 0, (guint64)journal->time, error) || !action(job, journal, error))
         return FALSE;
@@ -131,7 +137,7 @@ static gboolean act_on_named(Job *job, EntryAction action, GError **error)
     guint count = 0;
     if (!*job->arguments)
         return error_set(error, EINVAL, "name an entry of trash/, or all");
-    if (!g_str_equal(job->arguments, "all"))
+    if (!is_for_all(job))
         return act_on(job, path_name(job->arguments), action, &count, error);
     g_auto(GStrv) names = trash_names(job->options);
     g_autoptr(GError) first = NULL;

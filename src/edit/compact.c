@@ -39,14 +39,30 @@ static gboolean is_offered(const Editing *editing)
     return editing->describe_compact != NULL;
 }
 
+/* Closing a database would drop our locks on it, and this job's own file waits for the job. */
+static gboolean check_safe_to_read(const char *path, GError **error)
+{
+    static const char *const ENDINGS[] = {".db",  ".sqlite",      ".vscdb",
+                                          "-shm", JOURNAL_SUFFIX, "/control/compact"};
+    g_autofree char *real = realpath(path, NULL);
+    for (gsize i = 0; real && i < G_N_ELEMENTS(ENDINGS); i++) {
+        if (g_str_has_suffix(real, ENDINGS[i]))
+            return error_set(error, EINVAL, "%s is a database or control file, not a summary",
+                             path);
+    }
+    return TRUE;
+}
+
 static gboolean read_summary(Compaction *compaction, const char *given, GError **error)
 {
     g_autofree char *path = job_resolve_path(compaction->job, given, error);
+    if (!path || !check_safe_to_read(path, error))
+        return FALSE;
     struct stat status;
-    if (path && stat(path, &status) == 0 && status.st_size > (off_t)MAX_SUMMARY_BYTES)
+    if (stat(path, &status) == 0 && status.st_size > (off_t)MAX_SUMMARY_BYTES)
         return error_set(error, EINVAL, "%s is too long for a summary: the limit is %zu KiB", path,
                          MAX_SUMMARY_BYTES / KIB);
-    g_auto(Fd) fd = path ? file_open(path, error) : -1;
+    g_auto(Fd) fd = file_open(path, error);
     g_autoptr(Arena) arena = arena_new();
     Text text;
     if (fd < 0 || !file_read_all(fd, arena, &text, error))

@@ -218,19 +218,33 @@ static void enter(Editor *editor, Job *job)
     g_queue_push_tail(&editor->jobs, job);
 }
 
-static void leave(Editor *editor, Job *job, const GError *failure)
+static void add_outcome(Editor *editor, const char *text)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     timestamp_append(line, timestamp_now(), TIMESTAMP_READING);
-    g_string_append_printf(line, " job %u, %s %s: %s", job->number, job->operation->verb,
-                           job->subject, failure ? failure->message : "done");
+    g_string_append_printf(line, " %s", text);
+    g_queue_push_tail(&editor->outcomes, text_printable(line->str));
+    if (editor->outcomes.length > MAX_OUTCOMES)
+        g_free(g_queue_pop_head(&editor->outcomes));
+}
 
+void editor_note_refusal(Editor *editor, const char *line)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&editor->lock);
+    const char *latest = g_queue_peek_tail(&editor->outcomes);
+    /* rm goes on to every other file, and is refused each. */
+    if (!latest || !g_str_has_suffix(latest, line))
+        add_outcome(editor, line);
+}
+
+static void leave(Editor *editor, Job *job, const GError *failure)
+{
+    g_autofree char *line = g_strdup_printf("job %u, %s %s: %s", job->number, job->operation->verb,
+                                            job->subject, failure ? failure->message : "done");
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&editor->lock);
     g_queue_remove(&editor->jobs, job);
     if (failure || job->mode != JOB_PLAN)
-        g_queue_push_tail(&editor->outcomes, text_printable(line->str));
-    if (editor->outcomes.length > MAX_OUTCOMES)
-        g_free(g_queue_pop_head(&editor->outcomes));
+        add_outcome(editor, line);
     /* A confirmation that was stopped or refused can be written again, and goes on from there. */
     if (job->plan && (job->mode == JOB_PLAN ? !failure : failure && error_code(failure) != ESTALE))
         plans_keep(&editor->plans, g_steal_pointer(&job->plan));

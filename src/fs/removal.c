@@ -112,6 +112,20 @@ void removal_hide_marked(Call *call, const Process *process, GPtrArray *children
     }
 }
 
+/* An errno is all that rm gets, so the reason goes to `status`. Returns `code`. */
+static int refuse(const Call *call, const Process *process, int code, const char *reason)
+{
+    g_autofree char *line = g_strdup_printf("refused removal by %s: %s", process->name, reason);
+    editor_note_refusal(call->service->editor, line);
+    return code;
+}
+
+/* These copy a directory and then remove it, and would call that a move. */
+static gboolean is_mover(const Process *process)
+{
+    return g_str_equal(process->name, "mv") || g_str_equal(process->name, "rsync");
+}
+
 /* Whether the process may go on with removing `target`. It is noted that it tried. */
 static int admit(Call *call, const Process *process, Node *target)
 {
@@ -120,28 +134,32 @@ static int admit(Call *call, const Process *process, Node *target)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&removers->lock);
     Remover *remover = remover_for(removers, process);
     remover->last_removal = removers->last_removal = g_get_monotonic_time();
-    /* These two copy a directory and then remove it, and would call that a move. */
-    remover->is_barred |=
-        !session || g_str_equal(process->name, "mv") || g_str_equal(process->name, "rsync");
+    remover->is_barred |= !session;
+    if (is_mover(process))
+        return refuse(call, process, EPERM, "history cannot be moved, only copied");
     if (!session || remover->is_barred)
-        return EPERM;
+        return refuse(call, process, EPERM,
+                      "it tried to remove more than sessions; name the sessions to delete");
     g_hash_table_add(remover->tried, KEY(session->key));
-    /* Node tries rmdir before it has looked inside, and goes on only if told that it is not empty.
-     */
     if (g_hash_table_contains(remover->opened, KEY(session->key)))
         return 0;
-    return session == target ? ENOTEMPTY : EPERM;
+    /* Node tries rmdir before it has looked inside, and goes on only if told ENOTEMPTY. */
+    if (session == target)
+        return ENOTEMPTY;
+    return refuse(call, process, EPERM, "only a whole session can be removed");
 }
 
-static int check_writable(Call *call, const Node *target)
+static int check_writable(Call *call, const Process *process, const Node *target)
 {
     const Entry *entry = view_entry(call->view, target->key);
     if (!entry)
         return ENOENT;
-    return editor_offers("delete", entry) &&
-                   editor_check_writable(call->service->editor, entry, NULL)
+    g_autoptr(GError) error = NULL;
+    if (!editor_check_writable(call->service->editor, entry, &error))
+        return refuse(call, process, EROFS, error->message);
+    return editor_offers("delete", entry)
                ? 0
-               : EROFS;
+               : refuse(call, process, EROFS, "its format cannot be deleted from");
 }
 
 static int check_emptied(Call *call, const Process *process, Node *directory)
@@ -208,7 +226,7 @@ static int remove_in_session(Call *call, const Process *process, Node *target)
 {
     int code = admit(call, process, target);
     if (!code)
-        code = check_writable(call, target);
+        code = check_writable(call, process, target);
     if (!code && S_ISDIR(target->type->mode))
         code = check_emptied(call, process, target);
     if (!code && mark(call->service->removers, process, target))

@@ -36,6 +36,9 @@ gboolean editor_offers(const char *verb, const Entry *entry);
 /* EROFS, saying why, where a session cannot be changed at all. */
 gboolean editor_check_writable(const Editor *editor, const Entry *entry, GError **error);
 
+/* Adds to the latest outcomes the refusal of something that never became a job. */
+void editor_note_refusal(Editor *editor, const char *line);
+
 /* Stops a job, by its number, or "all", at the end of its batch. */
 gboolean editor_cancel(Editor *editor, const char *which, GString *outcome, GError **error);
 

@@ -1,5 +1,4 @@
-/* cleanup: deletes the sessions that hold nothing that is not kept elsewhere. In doubt, it keeps.
- */
+/* cleanup: deletes sessions that hold nothing of their own. In doubt, it keeps them. */
 #include "convofs/base/timestamp.h"
 #include "delete.h"
 #include "execute.h"

@@ -14,14 +14,12 @@
 /* Larger pages would write big blobs faster, and waste more on each small entry. */
 static const char SCHEMA[] =
     "PRAGMA page_size = 8192; BEGIN;"
-    "PRAGMA user_version = " G_STRINGIFY(
-        JOURNAL_VERSION) ";"
-                         "CREATE TABLE entry(verb, time, days, pid, pid_started, is_finished);"
-                         "CREATE TABLE unit(number INTEGER PRIMARY KEY, agent, format, store, "
-                         "session, label, messages,"
-                         " is_indivisible, is_whole);"
-                         "CREATE TABLE piece(number INTEGER PRIMARY KEY, unit, kind, data);"
-                         "CREATE INDEX piece_by_unit ON piece(unit, number);";
+    "CREATE TABLE entry(verb, time, days, pid, pid_started, is_finished);"
+    "CREATE TABLE unit(number INTEGER PRIMARY KEY, agent, format, store, session, label, messages,"
+    " is_indivisible, is_whole);"
+    "CREATE TABLE piece(number INTEGER PRIMARY KEY, unit, kind, data);"
+    "CREATE INDEX piece_by_unit ON piece(unit, number);"
+    "PRAGMA user_version = " G_STRINGIFY(JOURNAL_VERSION);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ZSTD_CCtx, ZSTD_freeCCtx)
 

@@ -27,8 +27,7 @@ typedef enum {
 #define VALUE_TYPE "(yay)"
 /* The rowid, if any, and a value for each column. */
 #define ROW_TYPE "(mxa" VALUE_TYPE ")"
-/* A table, its columns, is_shared, undo_instead and its values, the rows removed, the rows added.
- */
+/* A table, its columns, is_shared, undo_instead and its values, rows removed, rows added. */
 #define TABLE_EDIT_TYPE "(sasbsa" VALUE_TYPE "a" ROW_TYPE "a" ROW_TYPE ")"
 /* A database, and the edits of one transaction in order. */
 #define PIECE_ROWS_TYPE "(aya" TABLE_EDIT_TYPE ")"

@@ -1,5 +1,4 @@
-/* Whatever a change does to a table, its inverse is the same: whole rows removed, whole rows added.
- */
+/* Whatever a change does to a table, it is saved the same way: as whole rows removed and added. */
 #include "row_changes.h"
 
 #include "convofs/base/error.h"

@@ -36,6 +36,5 @@ gboolean row_batch_commit(RowBatch *batch, Journal *journal, GError **error);
 gboolean row_change_estimate(Connection *connection, const Change *change, gint64 *saving,
                              GError **error);
 
-/* Undoes the edits of a PIECE_ROWS, in the caller's transaction. ESTALE where a row has moved on.
- */
+/* Undoes the edits of a PIECE_ROWS, in the caller's transaction. ESTALE if a row has moved on. */
 gboolean row_undo(Connection *connection, GVariant *edits, GError **error);

@@ -1,5 +1,4 @@
-/* Reads a session through, to learn what an edit would touch and to notice later if that changes.
- */
+/* Reads a session through, to learn what an edit would touch and to notice if that changes. */
 #pragma once
 
 #include "convofs/base/interrupt.h"

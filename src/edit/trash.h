@@ -5,8 +5,7 @@
 #include "convofs/edit/editor.h"
 #include "journal.h"
 
-/* Makes the directory if need be, and waits for the turn to edit. Closing ends it. -1 on failure.
- */
+/* Makes the directory if need be, and waits for the turn to edit, which closing ends. Or -1. */
 Fd trash_lock(const EditOptions *options, const Interrupt *interrupt, GError **error);
 
 /* The names of all entries, oldest first. */

@@ -33,7 +33,7 @@ def scratch_environment(home: Path, **extra: str) -> dict[str, str]:
     }
 
 
-def wait_for(condition: Callable[[], T], patience: float = PATIENCE) -> T:
+def wait_for(condition: Callable[[], T], patience: float = PATIENCE, interval: float = 0.01) -> T:
     """The first true value of `condition`. A file that is not there yet counts as false."""
     deadline = time.monotonic() + patience
     while True:
@@ -43,7 +43,7 @@ def wait_for(condition: Callable[[], T], patience: float = PATIENCE) -> T:
         except FileNotFoundError:
             pass
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        time.sleep(interval)
 
 
 class Mount:
@@ -64,7 +64,7 @@ class Mount:
                 stdout=log,
                 stderr=log,
             )
-        wait_for(lambda: self.root.is_mount() or self.process.poll() is not None)
+        wait_for(lambda: self.root.is_mount() or self.process.poll() is not None, interval=0.001)
         assert self.process.poll() is None, self.log.read_text()
 
     def __truediv__(self, relative: str | Path) -> Path:

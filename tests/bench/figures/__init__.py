@@ -1,0 +1,35 @@
+"""Every benchmark by name, in running order. Each takes the rig and yields its figures."""
+
+from bench.figures import cold, deleting, editing, reading, resources, searching
+
+BENCHMARKS = {
+    "rare": searching.rare,
+    "rare-tools": searching.rare_with_tools,
+    "page": searching.first_page,
+    "page-nocache": searching.first_page_unfiltered,
+    "scan": searching.scan,
+    "filter": searching.build_filter,
+    "first-listing": reading.first_listing,
+    "mount": reading.mount_and_list,
+    "cat": reading.transcripts,
+    "rg": reading.ripgrep_tree,
+    "wide": reading.wide_workspace,
+    "long": reading.long_session,
+    "last": reading.last_message,
+    "sessions": reading.session_list,
+    "usage": reading.usage,
+    "rm": deleting.remove,
+    "strip": editing.strip,
+    "lock": editing.write_lock,
+    "restore": editing.restore,
+    "backup": editing.backup,
+    "plans": editing.plans,
+    "redact": editing.redact,
+    "cold-mount": cold.mount_and_list,
+    "cold-search": cold.search,
+    "idle": resources.idle,
+    "append": resources.appending,
+    "grep-memory": resources.grep_memory,
+    "search-memory": resources.search_memory,
+    "memory": resources.highest_peak,
+}

@@ -5,6 +5,7 @@ subdir('model')
 subdir('sources')
 subdir('catalog')
 subdir('render')
+subdir('search')
 subdir('edit')
 
 headers = include_directories('../include')

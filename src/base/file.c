@@ -162,6 +162,14 @@ gint64 file_modified(const struct stat *status)
     return (gint64)status->st_mtim.tv_sec * 1000 + status->st_mtim.tv_nsec / 1000000;
 }
 
+guint64 build_stamp(void)
+{
+    struct stat program = {0};
+    stat("/proc/self/exe", &program);
+    return hash_number(hash_string((guint64)program.st_size, CONVOFS_VERSION),
+                       (guint64)file_modified(&program));
+}
+
 gboolean file_is_remote(const char *path)
 {
     static const guint32 REMOTE[] = {

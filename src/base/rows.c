@@ -53,10 +53,7 @@ void connection_close(Connection *connection)
 
 gboolean connection_run(Connection *connection, const char *sql, GError **error)
 {
-    g_auto(Rows) rows = rows_query(connection, sql, "");
-    while (rows_next(&rows))
-        continue;
-    return rows_finish(&rows, error);
+    return rows_run(rows_query(connection, sql, ""), error);
 }
 
 /* The files in which any connection has met corruption, by device and inode. */
@@ -96,7 +93,7 @@ gboolean connection_fail(const Connection *connection, GError **error)
         return error_set(error, EBUSY, "%s", message);
     case SQLITE_CORRUPT:
         is_damaged(connection, TRUE);
-        return error_set(error, EIO, "%s", message);
+        return error_set(error, EUCLEAN, "%s", message);
     case SQLITE_CONSTRAINT:
         return error_set(error, EEXIST, "%s", message);
     case SQLITE_FULL:
@@ -179,6 +176,13 @@ gboolean rows_finish(Rows *rows, GError **error)
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&rows->error));
     return FALSE;
+}
+
+gboolean rows_run(Rows rows, GError **error)
+{
+    while (rows_next(&rows))
+        continue;
+    return rows_finish(&rows, error);
 }
 
 void rows_clear(Rows *rows)

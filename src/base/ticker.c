@@ -28,12 +28,17 @@ static gboolean await_turn(Ticker *ticker)
     return !ticker->stopping;
 }
 
-static gpointer run(gpointer data)
+void thread_block_signals(void)
 {
-    Ticker *ticker = data;
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
+static gpointer run(gpointer data)
+{
+    Ticker *ticker = data;
+    thread_block_signals();
     while (await_turn(ticker))
         ticker->delay = ticker->task(ticker->data);
     return NULL;

@@ -299,7 +299,14 @@ GPtrArray *catalog_stores(Catalog *catalog)
     return g_ptr_array_ref(catalog->reports);
 }
 
-void catalog_collect_problems(const Catalog *catalog, GPtrArray *problems)
+void catalog_collect_problems(Catalog *catalog, GPtrArray *problems)
 {
+    g_autoptr(GPtrArray) reports = catalog_stores(catalog);
+    for (guint i = 0; i < reports->len; i++) {
+        const StoreReport *report = reports->pdata[i];
+        g_autofree char *path = text_printable(report->store->path);
+        for (char **problem = report->problems; *problem; problem++)
+            g_ptr_array_add(problems, g_strdup_printf("%s: %s", path, *problem));
+    }
     discovery_collect_problems(catalog->discovery, problems);
 }

@@ -112,7 +112,7 @@ static gboolean delete_at_once(TableEdit *edit, GError **error)
     g_autoptr(SqlText) text =
         sqlite3_mprintf("DELETE FROM \"%w\" WHERE %s", change->table, change->where.text);
     return capture(edit, &edit->removed, select_rows(connection, change), error) &&
-           run_query(query_with(connection, text, &change->where, NULL), error);
+           rows_run(query_with(connection, text, &change->where, NULL), error);
 }
 
 static gboolean delete_gradually(TableEdit *edit, gboolean *is_done, GError **error)
@@ -137,7 +137,7 @@ static gboolean delete_gradually(TableEdit *edit, gboolean *is_done, GError **er
     for (; done < count && (done == 0 || !row_batch_is_full(edit->batch)); done++) {
         if (!capture(edit, &edit->removed, rows_query(connection, select, "i", rowids[done]),
                      error) ||
-            !run_query(rows_query(connection, delete, "i", rowids[done]), error))
+            !rows_run(rows_query(connection, delete, "i", rowids[done]), error))
             return FALSE;
     }
     *is_done = done == count && count < ROWIDS_AT_ONCE;

@@ -141,7 +141,7 @@ static gboolean undo_edit(Connection *connection, GVariant *edit, GError **error
         return moved_on(error);
     Rows rows = rows_query(connection, instead, "");
     bind_stored(&rows, 1, instead_values);
-    return run_query(rows, error);
+    return rows_run(rows, error);
 }
 
 gboolean row_undo(Connection *connection, GVariant *edits, GError **error)

@@ -80,13 +80,6 @@ void bind_stored(Rows *rows, int index, GVariant *values)
         bind_value(rows, index++, type, text_of_variant(bytes));
 }
 
-gboolean run_query(Rows rows, GError **error)
-{
-    while (rows_next(&rows))
-        continue;
-    return rows_finish(&rows, error);
-}
-
 const char *rowid_column(Connection *connection, const char *table)
 {
     return connection_has(connection, table, "rowid") ? "rowid" : "NULL";

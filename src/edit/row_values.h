@@ -14,9 +14,6 @@ Rows query_with(Connection *connection, const char *text, const Sql *first, cons
 /* Binds an array of VALUE_TYPE from parameter `index` on. It must outlast the query. */
 void bind_stored(Rows *rows, int index, GVariant *values);
 
-/* Runs a query to its end. */
-gboolean run_query(Rows rows, GError **error);
-
 /* "rowid", or "NULL" for a table that has none. */
 const char *rowid_column(Connection *connection, const char *table);
 

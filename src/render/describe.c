@@ -62,6 +62,14 @@ json_t *describe_entry(const Entry *entry, const char *mountpoint)
     return value;
 }
 
+void describe_title_position(Text before, guint32 *line, guint32 *column)
+{
+    g_autoptr(json_t) string = json_stringn_nocheck(before.data, before.length);
+    gsize quoted = json_dumpb(string, NULL, 0, JSON_ENCODE_ANY);
+    *line = 4; /* after the brace, the id and the agent */
+    *column = (guint32)(strlen("  \"title\": ") + quoted);
+}
+
 static json_t *describe_facts(const Layout *layout, FactKind kind)
 {
     json_t *list = json_array();

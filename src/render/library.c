@@ -179,9 +179,9 @@ gboolean library_read(Library *library, const Entry *entry, const Layout *layout
         if (!chunk &&
             !(chunk = layout_render_block(layout, index, stream, library->chunks, &failure)))
             return fail_reading(library, entry, failure, error);
-        Text text = {g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk)};
-        text = text_skip(text, offset - block->start.offset[stream]);
-        text.length = MIN(text.length, end - offset);
+        Text text =
+            text_within(text_of_bytes(chunk), (gint64)(offset - block->start.offset[stream]),
+                        (gint64)(end - offset));
         text_append(out, text);
         offset += text.length;
     }

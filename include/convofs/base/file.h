@@ -49,6 +49,9 @@ gboolean file_read_all(Fd fd, Arena *arena, Text *bytes, GError **error);
 guint64 file_stamp(const struct stat *status);
 gint64 file_modified(const struct stat *status);
 
+/* Differs between builds of this program, so that a cache can tell what wrote it. */
+guint64 build_stamp(void);
+
 /* Whether `path` is on a network, 9p or FUSE filesystem, where locks and inotify are unsound. */
 gboolean file_is_remote(const char *path);
 

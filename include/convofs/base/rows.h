@@ -7,7 +7,8 @@
  *         use(rows_bytes(&rows, 0));
  *     return rows_finish(&rows, error);
  *
- * A value past the record limit ends the query with EFBIG, before it is loaded.
+ * A value past the record limit ends the query with EFBIG, before it is loaded. A corrupt
+ * database gives EUCLEAN.
  */
 #pragma once
 
@@ -53,6 +54,8 @@ typedef struct {
 Rows rows_query(Connection *connection, const char *sql, const char *types, ...);
 gboolean rows_next(Rows *rows);
 gboolean rows_finish(Rows *rows, GError **error);
+/* Takes a query that was just made, and runs it to its end. */
+gboolean rows_run(Rows rows, GError **error);
 void rows_clear(Rows *rows);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rows, rows_clear)
 

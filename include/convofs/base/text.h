@@ -37,6 +37,18 @@ static inline Text text_skip(Text text, gsize count)
     return count ? (Text){text.data + count, text.length - count} : text;
 }
 
+static inline Text text_of_bytes(GBytes *bytes)
+{
+    return (Text){g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)};
+}
+
+/* What it has of `length` bytes from `offset`. */
+static inline Text text_within(Text text, gint64 offset, gint64 length)
+{
+    text = text_skip(text, MIN((gsize)offset, text.length));
+    return (Text){text.data, MIN((gsize)length, text.length)};
+}
+
 static inline void text_append(GString *out, Text text)
 {
     g_string_append_len(out, text.data, (gssize)text.length);

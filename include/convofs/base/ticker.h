@@ -10,7 +10,9 @@ typedef struct Ticker Ticker;
 /* Returns the milliseconds until it should run again, or TICKER_WHEN_WOKEN. */
 typedef gint64 (*TickerTask)(gpointer data);
 
-/* The thread takes no signals: those are for the thread that runs the mount. */
+/* For every thread of ours: signals are for the one that runs the mount. */
+void thread_block_signals(void);
+
 Ticker *ticker_new(const char *name, TickerTask task, gpointer data, gint64 first_delay);
 
 /* Waits for a run that is under way. */

@@ -45,5 +45,5 @@ typedef struct {
 /* A reference to a constant array of StoreReport, one for each store found. */
 GPtrArray *catalog_stores(Catalog *catalog);
 
-/* Adds a line to `problems` for each directory that may hold stores but cannot be looked into. */
-void catalog_collect_problems(const Catalog *catalog, GPtrArray *problems);
+/* Adds a line to `problems` for each directory, store or session that cannot be listed. */
+void catalog_collect_problems(Catalog *catalog, GPtrArray *problems);

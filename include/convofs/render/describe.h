@@ -20,4 +20,7 @@ json_t *describe_entry(const Entry *entry, const char *mountpoint);
 /* The same and the rest: session.json. */
 json_t *describe_session(const Entry *entry, const Layout *layout, const char *mountpoint);
 
+/* Where in session.json the title goes on after its start, `before`. Both count from 1. */
+void describe_title_position(Text before, guint32 *line, guint32 *column);
+
 json_t *describe_workspace(const Workspace *workspace);

@@ -32,16 +32,16 @@ typedef struct {
 
 /* Starts afresh with each message. */
 typedef struct {
-    guint attachments;
     guint64 attachment_names; /* a bit, by hash, for each name so far */
-    guint8 has_parts;
-    guint8 after_aside;   /* the message file's last part had a heading of its own */
-    guint8 in_transcript; /* its heading is there */
-    guint8 in_timeline;
-    guint8 in_list; /* the transcript's last line is a list item */
+    guint attachments;
+    gboolean has_parts;
+    gboolean after_aside;   /* the message file's last part had a heading of its own */
+    gboolean in_transcript; /* its heading is there */
+    gboolean in_timeline;
+    gboolean in_list; /* the transcript's last line is a list item */
 } MessageProgress;
 
-/* Plain data. All zeroes, with the session's time in `turn.time`, is the start. */
+/* Plain data with no padding. All zeroes, with the session's time in `turn.time`, is the start. */
 typedef struct {
     Turn turn;
     MessageProgress message;

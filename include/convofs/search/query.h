@@ -1,0 +1,26 @@
+/* What is asked for, from the names in a path: "+tools/+since=2026-12-01/src%2Fmain.c". */
+#pragma once
+
+#include "convofs/catalog/view.h"
+
+/* Plain data. */
+typedef struct {
+    Reach reach;
+    gboolean tools; /* also tools, reasoning and injected text */
+    gboolean words; /* each word somewhere in one session, rather than the phrase on one line */
+    gint64 since;   /* messages that start from here, and before `until` */
+    gint64 until;
+    char text[NAME_MAX + 1];
+} Query;
+
+Query query_start(Reach reach);
+
+gboolean query_is_modifier(const char *name);
+
+/* Applies a modifier, or else sets the text. EINVAL for a name that can be neither. */
+gboolean query_add(Query *query, const char *name, GError **error);
+
+gboolean query_equal(const Query *a, const Query *b);
+
+/* The name that stands for `text`, whatever it holds. For g_free(). */
+char *query_name_for(const char *text);

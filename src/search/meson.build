@@ -1,0 +1,18 @@
+core_sources += files(
+  'blocks.c',
+  'cache.c',
+  'fold.c',
+  'grams.c',
+  'hits.c',
+  'index.c',
+  'indexing.c',
+  'listings.c',
+  'query.c',
+  'results.c',
+  'scanner.c',
+  'search.c',
+  'searcher.c',
+  'segment.c',
+  'spool.c',
+  'terms.c',
+)

@@ -1,0 +1,366 @@
+#include "scanner.h"
+
+#include "convofs/base/error.h"
+#include "convofs/render/describe.h"
+#include "fold.h"
+
+#define SLICE_US (10 * G_TIME_SPAN_MILLISECOND)
+#define ATTEMPTS 3 /* a running agent can remove a record between outline and decoding */
+
+struct Scanner {
+    const Sought *sought;
+    const Entry *entry;
+    guint64 first_revision;
+    ScanProgress progress;
+
+    /* One way through the session: with filters, a segment at a time, or else with its outline. */
+    Session *session; /* NULL before it is taken, and after it has failed */
+    gboolean has_changed;
+    guint skips_seen;
+    Indexed *indexed;
+    BlockSet *passing; /* for each segment, the blocks still to be read */
+    guint segment;
+    BlockMap *map;
+    Outline *outline;
+    BlockStart at;
+};
+
+/* A place in a block, which only moves forward. */
+typedef struct {
+    const Blocks *blocks;
+    guint next_start;
+    Turn turn;
+    gsize offset;
+    guint32 line; /* at `offset` */
+} Locator;
+
+Bench bench_start(Index *index)
+{
+    return (Bench){.arena = arena_new(),
+                   .cache.cache = index ? index_cache(index) : NULL,
+                   .hits = g_string_new(NULL),
+                   .skips = skips_new()};
+}
+
+void bench_clear(Bench *bench)
+{
+    g_array_unref(bench->skips);
+    g_string_free(bench->hits, TRUE);
+    cache_reader_pause(&bench->cache);
+    arena_free(bench->arena);
+}
+
+Scanner *scanner_new(const Sought *sought, const Entry *entry, guint64 revision)
+{
+    Scanner *scan = g_new(Scanner, 1);
+    *scan = (Scanner){.sought = sought, .entry = entry, .first_revision = revision};
+    return scan;
+}
+
+static void drop_map(Scanner *scan)
+{
+    if (scan->map)
+        outline_free(scan->map->outline);
+    g_clear_pointer(&scan->map, g_free);
+}
+
+static void leave_session(Scanner *scan)
+{
+    drop_map(scan);
+    g_clear_pointer(&scan->outline, outline_free);
+    g_clear_pointer(&scan->passing, g_free);
+    g_clear_pointer(&scan->indexed, indexed_unref);
+    g_clear_pointer(&scan->session, session_unref);
+    scan->segment = scan->skips_seen = 0;
+}
+
+void scanner_free(Scanner *scan)
+{
+    leave_session(scan);
+    g_free(scan);
+}
+
+const ScanProgress *scanner_progress(const Scanner *scan)
+{
+    return &scan->progress;
+}
+
+void scanner_rewind(Scanner *scan, const ScanProgress *progress)
+{
+    leave_session(scan);
+    scan->progress = *progress;
+}
+
+/* Matching. */
+
+static void search_title(Scanner *scan, const Session *session, Bench *bench)
+{
+    const Query *query = &scan->sought->query;
+    Text title = text_of(scan->entry->title);
+    if (!title.length || session->updated < query->since || scan->entry->created >= query->until)
+        return;
+    Matcher matcher;
+    gsize match = 0;
+    matcher_start(&matcher, scan->sought->terms, fold(bench->arena, title));
+    scan->progress.found |= matcher.found;
+    if (!matcher_find(&matcher, 0, &match))
+        return;
+    gsize offset = fold_source_offset(title, match);
+    Hit hit = {.time = scan->entry->created, .is_title = TRUE};
+    describe_title_position((Text){title.data, offset}, &hit.line, &hit.column);
+    hits_add(bench->hits, hit, title, offset);
+    bench->hit_count++;
+}
+
+static void enter_message_at(Locator *locator, gsize offset)
+{
+    const GArray *starts = locator->blocks->renderer.starts;
+    for (; locator->next_start < starts->len &&
+           g_array_index(starts, MessageStart, locator->next_start).offset <= offset;
+         locator->next_start++) {
+        const MessageStart *start = &g_array_index(starts, MessageStart, locator->next_start);
+        locator->turn = start->turn;
+        locator->offset = start->offset;
+        locator->line = 1;
+    }
+}
+
+/* `line` is the part of a line that is in a region, and `offset` is where in it the match starts.
+ */
+static void add_hit(Scanner *scan, Locator *locator, Text line, gsize offset, Bench *bench)
+{
+    Text block = blocks_text(locator->blocks);
+    gsize position = (gsize)(line.data - block.data);
+    locator->line += (guint32)text_count_newlines(
+        (Text){block.data + locator->offset, position - locator->offset});
+    locator->offset = position;
+    guint64 order = (guint64)locator->turn.number << 32 | locator->line;
+    if (order <= scan->progress.last_hit)
+        return;
+    scan->progress.last_hit = order;
+    /* A label of ours may come before it, as in "command: ". */
+    const char *newline = memrchr(block.data, '\n', position);
+    gsize label = position - (newline ? (gsize)(newline + 1 - block.data) : 0);
+    const Turn *turn = &locator->turn;
+    Hit hit = {
+        turn->started,      turn->number,         locator->line, (guint32)(label + offset + 1),
+        (guint8)turn->role, (guint8)turn->undone, FALSE,         0};
+    hits_add(bench->hits, hit, (Text){line.data - label, label + line.length}, label + offset);
+    bench->hit_count++;
+}
+
+static void search_region(Scanner *scan, Locator *locator, Text text, Bench *bench)
+{
+    arena_reset(bench->arena);
+    const Text folded = fold(bench->arena, text);
+    Matcher matcher;
+    matcher_start(&matcher, scan->sought->terms, folded);
+    scan->progress.found |= matcher.found;
+    Text folded_rest = folded;
+    Text folded_line = {folded.data, 0};
+    Text line = {0};
+    for (gsize match = 0; matcher_find(&matcher, folded.length - folded_rest.length, &match);) {
+        while (folded_line.data + folded_line.length <= folded.data + match &&
+               text_next_line(&folded_rest, &folded_line))
+            text_next_line(&text, &line);
+        add_hit(scan, locator, line,
+                fold_source_offset(line, (gsize)(folded.data + match - folded_line.data)), bench);
+    }
+}
+
+static gboolean is_in_time(const Scanner *scan, const Turn *turn)
+{
+    const Sought *sought = scan->sought;
+    gboolean is_newer_than_search = scan->has_changed && turn->started > sought->started;
+    return turn->started >= sought->query.since && turn->started < sought->query.until &&
+           !is_newer_than_search;
+}
+
+static void search_block(Scanner *scan, const Blocks *blocks, Bench *bench)
+{
+    Locator locator = {
+        .blocks = blocks, .turn = blocks->start.bookmark.turn, .line = blocks->start.lines + 1};
+    for (guint i = 0; i < blocks->renderer.regions->len; i++) {
+        const Region *region = &g_array_index(blocks->renderer.regions, Region, i);
+        enter_message_at(&locator, region->offset);
+        if ((region->is_conversation || scan->sought->query.tools) &&
+            is_in_time(scan, &locator.turn))
+            search_region(scan, &locator, blocks_region(blocks, region), bench);
+    }
+    for (guint i = 0; i < blocks->skips->len; i++) {
+        Skip *skip = &g_array_index(blocks->skips, Skip, i);
+        if (++scan->skips_seen <= scan->progress.skips)
+            continue;
+        g_array_append_vals(bench->skips, &(Skip){skip->message, g_steal_pointer(&skip->text)}, 1);
+        scan->progress.skips++;
+    }
+}
+
+/* With filters. */
+
+static const Segment *segment_at(const Scanner *scan, guint index)
+{
+    return &g_array_index(scan->indexed->segments, Segment, index);
+}
+
+static GBytes *read_blob(const Scanner *scan, const Segment *segment, BlobKind kind, Bench *bench)
+{
+    return cache_read_blob(&bench->cache, scan->indexed->place, segment->checksums[kind],
+                           kind == BLOB_CONVERSATION);
+}
+
+static gboolean apply_filters(Scanner *scan, guint index, BlobKind kind, TermSet *possible,
+                              Bench *bench)
+{
+    const Segment *segment = segment_at(scan, index);
+    g_autoptr(GBytes) blob = read_blob(scan, segment, kind, bench);
+    for (guint block = 0; blob && block < segment->blocks; block++) {
+        TermSet terms =
+            terms_passing(scan->sought->terms, segment_filter(text_of_bytes(blob), block));
+        scan->passing[index] |= (BlockSet)(terms != 0) << block;
+        *possible |= terms;
+    }
+    return blob != NULL;
+}
+
+static gboolean choose_blocks(Scanner *scan, Bench *bench)
+{
+    const guint count = scan->indexed->segments->len;
+    TermSet possible = scan->progress.found;
+    scan->passing = g_new0(BlockSet, count);
+    for (guint i = 0; i < count; i++) {
+        if (!apply_filters(scan, i, BLOB_CONVERSATION, &possible, bench) ||
+            (scan->sought->query.tools && !apply_filters(scan, i, BLOB_REST, &possible, bench)))
+            return FALSE;
+    }
+    /* A block with a skipped record is read all the same, for the skip to be named. */
+    for (guint i = 0; i < count; i++)
+        scan->passing[i] = segment_at(scan, i)->with_skips |
+                           (possible == terms_all(scan->sought->terms) ? scan->passing[i] : 0);
+    scan->progress.messages = count ? segment_at(scan, count - 1)->last_message : 0;
+    return TRUE;
+}
+
+static gboolean distrust(const Scanner *scan, GError **error)
+{
+    index_distrust(scan->sought->index, scan->entry->key);
+    return error_set(error, ESTALE, "the session changed while it was read");
+}
+
+static gboolean has_block_to_read(Scanner *scan)
+{
+    if (!scan->indexed)
+        return !scan->outline || scan->at.record < scan->outline->records->len;
+    for (; scan->segment < scan->indexed->segments->len && !scan->passing[scan->segment];
+         scan->segment++)
+        drop_map(scan);
+    return scan->segment < scan->indexed->segments->len;
+}
+
+static gboolean read_passing_block(Scanner *scan, Blocks *blocks, Bench *bench, GError **error)
+{
+    const Segment *segment = segment_at(scan, scan->segment);
+    if (!scan->map) {
+        g_autoptr(GBytes) blob = read_blob(scan, segment, BLOB_MAP, bench);
+        scan->map = blob ? g_new(BlockMap, 1) : NULL;
+        if (!blob || !segment_read_map(segment, text_of_bytes(blob), scan->map))
+            return distrust(scan, error);
+    }
+    BlockSet *passing = &scan->passing[scan->segment];
+    const Place *place = &scan->map->places[__builtin_ctz(*passing)];
+    *passing &= *passing - 1;
+    g_autoptr(GError) failure = NULL;
+    if (blocks_render(blocks, scan->map->outline, &place->start, &failure) &&
+        blocks_hash(blocks) == place->hash)
+        return TRUE;
+    if (failure && error_code(failure) != ESTALE)
+        return error_set(error, error_code(failure), "%s", failure->message);
+    catalog_doubt(scan->sought->catalog, scan->entry->conversation);
+    return distrust(scan, error);
+}
+
+/* Without. */
+
+static gboolean read_next_block(Scanner *scan, Blocks *blocks, GError **error)
+{
+    if (!scan->outline && !(scan->outline = stepper_outline(&blocks->stepper, NULL, error)))
+        return FALSE;
+    if (!blocks_render(blocks, scan->outline, &scan->at, error))
+        return FALSE;
+    scan->at = blocks->end;
+    scan->progress.messages = scan->at.bookmark.turn.number;
+    return TRUE;
+}
+
+static void enter_session(Scanner *scan, Bench *bench)
+{
+    Index *index = scan->sought->index;
+    Revision revision;
+    scan->session = conversation_session(scan->entry->conversation, &revision);
+    scan->has_changed = revision.number != scan->first_revision;
+    scan->at = block_start_of(scan->session);
+    if (!scan->progress.is_begun)
+        search_title(scan, scan->session, bench);
+    scan->progress.is_begun = TRUE;
+    scan->indexed = index ? index_trusted(index, scan->entry->key, revision) : NULL;
+    if (scan->indexed && !choose_blocks(scan, bench)) {
+        distrust(scan, NULL);
+        g_clear_pointer(&scan->indexed, indexed_unref);
+    }
+}
+
+static gboolean read_on(Scanner *scan, Bench *bench, GError **error)
+{
+    if (!scan->session)
+        enter_session(scan, bench);
+    g_auto(Blocks) blocks = {0};
+    gint64 deadline = 0;
+    while (has_block_to_read(scan)) {
+        if (!deadline) {
+            blocks = blocks_open(scan->session);
+            deadline = g_get_monotonic_time() + SLICE_US;
+        } else if (bench->hit_count > HITS_PER_PAGE || g_get_monotonic_time() > deadline) {
+            return TRUE;
+        }
+        if (!(scan->indexed ? read_passing_block(scan, &blocks, bench, error)
+                            : read_next_block(scan, &blocks, error)))
+            return FALSE;
+        search_block(scan, &blocks, bench);
+    }
+    scan->progress.is_done = TRUE;
+    return TRUE;
+}
+
+static gboolean is_gone(const Scanner *scan)
+{
+    catalog_refresh(scan->sought->catalog);
+    g_autoptr(View) view = catalog_view(scan->sought->catalog);
+    return !view_entry(view, scan->entry->key);
+}
+
+gboolean scanner_slice(Scanner *scan, Bench *bench, GError **error)
+{
+    arena_reset(bench->arena);
+    g_string_truncate(bench->hits, 0);
+    g_array_set_size(bench->skips, 0);
+    bench->hit_count = 0;
+    for (int attempt = 1;; attempt++) {
+        g_autoptr(GError) failure = NULL;
+        if (read_on(scan, bench, &failure))
+            return TRUE;
+        leave_session(scan);
+        /* No retry mends a corrupt database, and it must not stop every search for good. */
+        if (error_code(failure) == EUCLEAN)
+            g_array_append_vals(
+                bench->skips,
+                &(Skip){scan->progress.messages,
+                        g_strconcat("the rest of the session: ", failure->message, NULL)},
+                1);
+        scan->progress.is_done = error_code(failure) == EUCLEAN || is_gone(scan);
+        if (scan->progress.is_done)
+            return TRUE;
+        if (error_code(failure) != ESTALE || attempt == ATTEMPTS)
+            return error_set(error, EIO, "by-id/%s cannot be read: %s", scan->entry->link_name,
+                             failure->message);
+    }
+}

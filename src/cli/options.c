@@ -10,6 +10,8 @@
     "Mount options:\n"                                                                    \
     "  content=PRESET    what transcripts show: none, minimal (default), balanced, all\n" \
     "  ro                refuse every change to the history\n"                            \
+    "  cache_dir=DIR     instead of $XDG_CACHE_HOME/convofs\n"                            \
+    "  nocache           keep no cache, and scan everything for each search\n"            \
     "  trash_days=N      keep the means to undo a change for N days (default 7)\n"        \
     "  trash_dir=DIR     instead of $XDG_DATA_HOME/convofs/trash\n"                       \
     "  home=DIR          the same as --home\n"                                            \
@@ -67,7 +69,11 @@ static gboolean apply_option(Options *options, const char *option, GError **erro
         return set_days(&options->mount.editing.trash_days, value_of(option, "trash_days"), error);
     if (value_of(option, "trash_dir"))
         return set_directory(&options->mount.editing.trash_directory, option, error);
-    if (g_str_equal(option, "ro") || g_str_equal(option, "rw"))
+    if (value_of(option, "cache_dir"))
+        return set_directory(&options->cache_directory, option, error);
+    if (g_str_equal(option, "nocache"))
+        options->no_cache = TRUE;
+    else if (g_str_equal(option, "ro") || g_str_equal(option, "rw"))
         options->mount.editing.read_only = g_str_equal(option, "ro");
     else if (value_of(option, "home"))
         strv_append(&options->places.homes, g_strdup(value_of(option, "home")));
@@ -122,6 +128,7 @@ static gboolean take_mountpoint(Options *options, GStrv words, GError **error)
 gboolean options_parse(Options *options, char **argv, GError **error)
 {
     *options = (Options){.mount.preset = preset_default()};
+    options->cache_directory = g_build_filename(g_get_user_cache_dir(), "convofs", NULL);
     options->mount.editing.trash_days = DEFAULT_TRASH_DAYS;
     options->mount.editing.trash_directory =
         g_build_filename(g_get_user_data_dir(), "convofs", "trash", NULL);
@@ -155,6 +162,7 @@ gboolean options_parse(Options *options, char **argv, GError **error)
     if (!g_option_context_parse_strv(context, &arguments, error) ||
         !apply_option_lists(options, option_lists, error))
         return FALSE;
+    options->mount.cache_directory = options->no_cache ? NULL : options->cache_directory;
     make_absolute(options->places.homes);
     make_absolute(options->places.sources);
     return options->show_version || take_mountpoint(options, words, error);
@@ -166,5 +174,6 @@ void options_clear(Options *options)
     g_strfreev(options->mount.kernel_options);
     g_strfreev(options->places.sources);
     g_strfreev(options->places.homes);
+    g_free(options->cache_directory);
     g_free(options->mountpoint);
 }

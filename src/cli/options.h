@@ -7,6 +7,8 @@ typedef struct {
     gboolean foreground;
     gboolean show_version;
     char *mountpoint; /* as typed */
+    char *cache_directory;
+    gboolean no_cache;
     Places places;
     MountOptions mount;
 } Options;

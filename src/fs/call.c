@@ -131,7 +131,7 @@ GPtrArray *call_list(Call *call, GError **error)
     return !type->list || type->list(call, children, error) ? g_steal_pointer(&children) : NULL;
 }
 
-gboolean call_stat(Call *call, struct stat *status, GError **error)
+gboolean call_stat(Call *call, struct stat *status, double *lifetime, GError **error)
 {
     const Node *node = call->node;
     Attributes attributes = {
@@ -140,6 +140,8 @@ gboolean call_stat(Call *call, struct stat *status, GError **error)
     };
     if (node->type->stat && !node->type->stat(call, &attributes, error))
         return FALSE;
+    if (lifetime)
+        *lifetime = attributes.is_provisional ? 0 : FOREVER;
     guint nudges = (attributes.nudges + node->nudges) % 1000000;
     struct timespec time = {attributes.time / 1000, attributes.time % 1000 * 1000000 + nudges};
     *status = (struct stat){
@@ -166,16 +168,13 @@ Span span_within(Span range, guint64 size)
 
 void append_range(GString *out, GBytes *bytes, Span range)
 {
-    Text all = {g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)};
-    range = span_within(range, all.length);
-    g_string_append_len(out, text_skip(all, (gsize)range.offset).data, range.length);
+    text_append(out, text_within(text_of_bytes(bytes), range.offset, range.length));
 }
 
-void append_link_to(GString *out, const Node *directory, const Entry *entry)
+void append_way_up(GString *out, const Node *directory)
 {
     for (; directory->parent; directory = directory->parent)
         g_string_append(out, "../");
-    entry_append_path(entry, out);
 }
 
 guint64 view_version(Call *call)

@@ -48,7 +48,8 @@ gboolean control_stat(Call *call, Attributes *attributes, GError **error G_GNUC_
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&outcomes->lock);
     const Outcome *outcome = g_hash_table_lookup(outcomes->by_identity, &call->node->identity);
     if (outcome)
-        *attributes = (Attributes){g_bytes_get_size(outcome->text), outcome->time, outcome->writes};
+        *attributes =
+            (Attributes){g_bytes_get_size(outcome->text), outcome->time, outcome->writes, FALSE};
     return TRUE;
 }
 

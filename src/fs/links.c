@@ -6,9 +6,11 @@
 static gboolean generate_link(Call *call, GString *target, GError **error)
 {
     const Entry *entry = call_entry(call, error);
-    if (entry)
-        append_link_to(target, call->node->parent, entry);
-    return entry != NULL;
+    if (!entry)
+        return FALSE;
+    append_way_up(target, call->node->parent);
+    entry_append_path(entry, target);
+    return TRUE;
 }
 
 static const NodeType session_link = {

@@ -9,6 +9,7 @@ fs_sources = files(
   'reading.c',
   'removal.c',
   'root.c',
+  'search.c',
   'session.c',
   'status.c',
   'sweeper.c',

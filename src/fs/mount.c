@@ -111,11 +111,14 @@ static gboolean serve(Service *service, GError **error)
         return error_set(error, EIO, "cannot mount on %s", mountpoint);
     service->sweeper = sweeper_new(service);
     catalog_watch(service->catalog, on_history_changed, service);
+    service->searcher =
+        searcher_new(service->catalog, mountpoint, service->options->cache_directory);
 
     int result = run_loop(service->session);
 
     /* Unmounting first fails any request that a notification is still waiting for. */
     fuse_session_unmount(service->session);
+    searcher_free(service->searcher);
     catalog_unwatch(service->catalog);
     sweeper_free(service->sweeper);
     /* A positive result is the signal that ended the loop. */
@@ -144,6 +147,7 @@ gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error
 
     fuse_remove_signal_handlers(service.session);
     fuse_session_destroy(service.session);
+    reading_finish(&service);
     outcomes_free(service.outcomes);
     removers_free(service.removers);
     nodes_free(service.nodes);

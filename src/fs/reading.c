@@ -5,7 +5,6 @@
 #include "convofs/base/hash.h"
 #include "removal.h"
 
-#define FOREVER (365.0 * 24 * 60 * 60)
 #define DOT_ENTRIES 2
 
 /* An open directory. */
@@ -14,6 +13,7 @@ typedef struct {
     guint64 version;
     gboolean hides_marks;
     Process remover;
+    GList membership;
 } Listing;
 
 /* A versioned file is made once for each version; any other is new only if its bytes are. */
@@ -45,14 +45,14 @@ static gboolean introduce(Call *call, Node *child, guint64 version, struct fuse_
     if (child->type->version)
         version = call_version(call);
     gboolean ok = (!child->type->generate || generate(call, version, error)) &&
-                  call_stat(call, &entry->attr, error);
+                  (!child->type->choose_edition || child->type->choose_edition(call, error)) &&
+                  call_stat(call, &entry->attr, &entry->attr_timeout, error);
     call->node = directory;
     if (!ok)
         return FALSE;
     Node *node = nodes_remember(call->service->nodes, child);
     nodes_note_cached(call->service->nodes, node, version);
     entry->ino = node_id(node);
-    entry->attr_timeout = FOREVER;
     entry->entry_timeout = child->type->is_volatile ? 0 : FOREVER;
     return TRUE;
 }
@@ -65,6 +65,7 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
     }
     g_auto(Call) call = call_for_request(request, parent);
     g_autoptr(GError) error = NULL;
+    call.is_lookup = TRUE;
     guint64 version = call_version(&call);
     g_autoptr(Node) child = call_find(&call, name, &error);
     struct fuse_entry_param entry = {0};
@@ -92,7 +93,7 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     g_autoptr(GError) error = NULL;
     guint64 version = call_version(&call);
     struct stat status;
-    if (!call_stat(&call, &status, &error)) {
+    if (!call_stat(&call, &status, NULL, &error)) {
         fuse_reply_err(request, error_code(error));
         return;
     }
@@ -143,28 +144,51 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
         fuse_reply_buf(request, out->str, out->len);
 }
 
-static void listing_free(Listing *listing)
+static Listing *listing_new(Service *service)
 {
+    Listing *listing = g_new0(Listing, 1);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->listings_lock);
+    listing->membership.data = listing;
+    g_queue_push_tail_link(&service->listings, &listing->membership);
+    return listing;
+}
+
+static void listing_close(Service *service, Listing *listing)
+{
+    g_mutex_lock(&service->listings_lock);
+    g_queue_unlink(&service->listings, &listing->membership);
+    g_mutex_unlock(&service->listings_lock);
     g_clear_pointer(&listing->children, g_ptr_array_unref);
     g_free(listing);
+}
+
+void reading_finish(Service *service)
+{
+    while (service->listings.length)
+        listing_close(service, g_queue_peek_head(&service->listings));
 }
 
 static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
     g_auto(Call) call = call_for_request(request, id);
-    Listing *listing = g_new0(Listing, 1);
+    g_autoptr(GError) error = NULL;
+    if (call.node->type->open && !call.node->type->open(&call, &error)) {
+        fuse_reply_err(request, error_code(error));
+        return;
+    }
+    Listing *listing = listing_new(call.service);
     listing->hides_marks = removal_note_opendir(&call, &listing->remover);
     file->fh = GPOINTER_TO_SIZE(listing);
     file->cache_readdir = file->keep_cache =
         !call.node->type->lists_afresh && !listing->hides_marks;
     if (fuse_reply_open(request, file) != 0)
-        listing_free(listing);
+        listing_close(call.service, listing);
 }
 
 static void on_releasedir(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED,
                           struct fuse_file_info *file)
 {
-    listing_free(GSIZE_TO_POINTER(file->fh));
+    listing_close(fuse_req_userdata(request), GSIZE_TO_POINTER(file->fh));
     fuse_reply_err(request, 0);
 }
 
@@ -174,6 +198,9 @@ static gboolean fill_listing(Call *call, Listing *listing, gboolean from_start, 
         g_clear_pointer(&listing->children, g_ptr_array_unref);
         listing->version = call_version(call);
         listing->children = call_list(call, error);
+        /* No version is this one, so the kernel will be told to drop the listing. */
+        if (call->is_incomplete)
+            listing->version = 0;
         if (listing->children && listing->hides_marks)
             removal_hide_marked(call, &listing->remover, listing->children);
     }

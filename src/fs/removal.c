@@ -239,6 +239,20 @@ static int remove_in_session(Call *call, const Process *process, Node *target)
     return code;
 }
 
+/* A query holds no history, so removing one or what is in it is harmless, and bars nobody. */
+static gboolean remove_in_query(Call *call, Node *target)
+{
+    const Node *query = target;
+    while (query && !query->type->forget)
+        query = query->parent;
+    if (query == target) {
+        Call inside = *call;
+        inside.node = target;
+        target->type->forget(&inside);
+    }
+    return query != NULL;
+}
+
 int removal_remove(Call *call, const char *name)
 {
     g_autoptr(GError) error = NULL;
@@ -246,7 +260,9 @@ int removal_remove(Call *call, const char *name)
     Process process;
     if (!target)
         return error ? error_code(error) : ENOENT;
-    int code = find_caller(call, &process) ? remove_in_session(call, &process, target) : EPERM;
+    int code = 0;
+    if (!remove_in_query(call, target))
+        code = find_caller(call, &process) ? remove_in_session(call, &process, target) : EPERM;
     /* The kernel takes a removed directory for dead as long as anything holds it. */
     if (!code && S_ISDIR(target->type->mode))
         nodes_retire(call->service->nodes, target);

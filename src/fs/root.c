@@ -34,6 +34,7 @@ static guint64 root_version(Call *call)
 
 static const NodeEntry ROOT_ENTRIES[] = {
     {"control", &root_control_directory, ENTRY_GUARD, NULL},
+    {"search", &search_directory, ENTRY_GUARD, NULL},
     {"README", &readme_file, ENTRY_LISTED, NULL},
     {"status", &status_file, ENTRY_LISTED, NULL},
     {"status.json", &status_json_file, ENTRY_UNLISTED, NULL},

@@ -7,6 +7,7 @@
 
 #include "convofs/fs/mount.h"
 #include "convofs/render/library.h"
+#include "convofs/search/searcher.h"
 
 typedef struct Nodes Nodes;
 typedef struct Outcomes Outcomes;
@@ -21,15 +22,21 @@ typedef struct {
     gid_t group;
     Catalog *catalog;
     Library *library;
+    Searcher *searcher;
     Editor *editor;
     Nodes *nodes;
     Removers *removers;
     Outcomes *outcomes;
     Sweeper *sweeper;
     struct fuse_session *session;
+    GMutex listings_lock;
+    GQueue listings;              /* the open directories */
     atomic_uint_fast64_t changes; /* grows after anything that the tree shows has changed */
 } Service;
 
 /* Each adds its handlers. */
 void reading_install(struct fuse_lowlevel_ops *operations);
 void writing_install(struct fuse_lowlevel_ops *operations);
+
+/* Frees what the kernel still had open when the mount ended. */
+void reading_finish(Service *service);

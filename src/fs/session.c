@@ -87,6 +87,7 @@ static const NodeType session_json_file = {
 static gboolean has_attachments(Call *call, const char *name G_GNUC_UNUSED)
 {
     const Layout *layout = call_layout(call, FORMAT_MARKDOWN, NULL);
+    call->is_incomplete |= !layout;
     return layout && layout->end.totals.attachments > 0;
 }
 
@@ -125,6 +126,7 @@ static const NodeType subsessions_directory = {.mode = MODE_DIRECTORY,
 /* subsessions/ comes last: by then a remover has shown that it is after the whole session. */
 static const NodeEntry SESSION_ENTRIES[] = {
     {"control", &session_control_directory, ENTRY_GUARD, NULL},
+    {"search", &search_directory, ENTRY_GUARD, NULL},
     {"transcript.md", &transcript_file, ENTRY_LISTED, NULL},
     {"session.json", &session_json_file, ENTRY_LISTED, NULL},
     {"timeline.tsv", &timeline_file, ENTRY_LISTED, NULL},

@@ -8,8 +8,9 @@ static const struct {
     const char *heading;
 } SECTIONS[] = {
     {"jobs", "jobs (write a number to control/cancel to stop one)"},
+    {"searches", "searches"},
     {"outcomes", "outcomes"},
-    {"problems", "could not be read"},
+    {"problems", "problems"},
 };
 
 static json_t *describe_lines(const GPtrArray *lines)
@@ -20,7 +21,7 @@ static json_t *describe_lines(const GPtrArray *lines)
     return list;
 }
 
-static json_t *describe_stores(Catalog *catalog, GPtrArray *problems)
+static json_t *describe_stores(Catalog *catalog)
 {
     g_autoptr(GPtrArray) reports = catalog_stores(catalog);
     json_t *stores = json_array();
@@ -32,8 +33,6 @@ static json_t *describe_stores(Catalog *catalog, GPtrArray *problems)
                               json_pack("{s:s, s:s, s:s, s:I}", "agent", source->agent->word,
                                         "format", source->format, "path", path, "sessions",
                                         (json_int_t)report->sessions));
-        for (char **problem = report->problems; *problem; problem++)
-            g_ptr_array_add(problems, g_strdup_printf("%s: %s", path, *problem));
     }
     return stores;
 }
@@ -52,6 +51,25 @@ static json_t *describe_jobs(Editor *editor)
                                               job->subject, "percent", percent, "text", text));
     }
     return jobs;
+}
+
+static void describe_searching(json_t *status, const Call *call, GPtrArray *problems)
+{
+    g_auto(SearchReport) report = searcher_report(call->service->searcher);
+    json_object_set_new(status, "scans", json_integer(report.scans_started));
+    json_object_set_new(status, "searches", describe_lines(report.scans));
+    guint sessions = call->view->entries->len;
+    g_autofree char *text = report.has_filter
+                                ? g_strdup_printf("%u of %u sessions%s", report.filtered_sessions,
+                                                  sessions, report.is_building ? ", building" : "")
+                                : g_strdup("off");
+    json_object_set_new(status, "filter",
+                        json_pack("{s:I, s:I, s:b, s:s}", "sessions",
+                                  (json_int_t)report.filtered_sessions, "of", (json_int_t)sessions,
+                                  "building", report.is_building, "text", text));
+    if (report.cache_problem)
+        g_ptr_array_add(problems, g_strconcat("searches are slower without the cache: ",
+                                              report.cache_problem, NULL));
 }
 
 static json_t *describe_status(const Call *call)
@@ -73,8 +91,9 @@ static json_t *describe_status(const Call *call)
         json_string(service->options->editing.read_only ? "read-only" : "read-write"));
     json_object_set_new(status, "workspaces", json_integer(call->view->workspaces->len));
     json_object_set_new(status, "sessions", json_integer(call->view->entries->len));
-    json_object_set_new(status, "stores", describe_stores(service->catalog, problems));
+    json_object_set_new(status, "stores", describe_stores(service->catalog));
     catalog_collect_problems(service->catalog, problems);
+    describe_searching(status, call, problems);
     json_object_set_new(status, "jobs", describe_jobs(service->editor));
     json_object_set_new(status, "outcomes", describe_lines(outcomes));
     library_collect_problems(service->library, call->view, problems);
@@ -92,7 +111,9 @@ static void append_facts(GString *out, json_t *status)
     const char *key = NULL;
     const json_t *value = NULL;
     json_object_foreach (status, key, value) {
-        if (json_is_string(value))
+        if (json_is_object(value))
+            g_string_append_printf(out, "%s: %s\n", key, string_at(value, "text"));
+        else if (json_is_string(value))
             g_string_append_printf(out, "%s: %s\n", key, json_string_value(value));
         else if (json_is_integer(value))
             g_string_append_printf(out, "%s: %" JSON_INTEGER_FORMAT "\n", key,

@@ -10,9 +10,11 @@
 /* One request, and what it has looked up so far. */
 typedef struct {
     Service *service;
-    fuse_req_t request; /* NULL outside a handler */
-    Node *node;         /* the one that is asked about; it may be a candidate */
-    guint64 changes;    /* the service's count, from before `view` was taken */
+    fuse_req_t request;     /* NULL outside a handler */
+    Node *node;             /* the one that is asked about; it may be a candidate */
+    gboolean is_lookup;     /* its directory is locked meanwhile, so it should not wait */
+    gboolean is_incomplete; /* a failed read has left something out of a listing */
+    guint64 changes;        /* the service's count, from before `view` was taken */
     View *view;
     Layout *layout;
 } Call;
@@ -43,6 +45,7 @@ typedef struct {
     guint64 size;
     gint64 time; /* comes set to that of the mount */
     guint nudges;
+    gboolean is_provisional; /* in a lookup: the kernel is to ask again before it uses them */
 } Attributes;
 
 typedef enum {
@@ -65,11 +68,16 @@ struct NodeType {
     guint64 (*version)(Call *call);
     /* The kernel asks again at every use of the name, so the node needs no scope to be fresh. */
     gboolean is_volatile;
+    /* Sets the edition of a candidate that is looked up, for a file that is not generated. */
+    gboolean (*choose_edition)(Call *call, GError **error);
     gboolean (*stat)(Call *call, Attributes *attributes, GError **error);
 
     /* A directory: fixed names, up to one with no name, and then any others, as candidates. */
     const NodeEntry *entries;
-    gboolean lists_afresh; /* the kernel does not cache the listing */
+    gboolean lists_afresh;                        /* the kernel does not cache the listing */
+    gboolean (*open)(Call *call, GError **error); /* may wait, which list() should not */
+    /* Removing it does only this, and removing anything in it does nothing. */
+    void (*forget)(Call *call);
     gboolean (*list)(Call *call, GPtrArray *children, GError **error);
     Node *(*find)(Call *call, const char *name, GError **error); /* NULL alone is ENOENT */
 
@@ -90,7 +98,10 @@ struct NodeType {
 Node *call_find(Call *call, const char *name, GError **error);
 GPtrArray *call_list(Call *call, GError **error);
 
-gboolean call_stat(Call *call, struct stat *status, GError **error);
+/* `lifetime`, unless NULL, takes the seconds for which the kernel may keep the answer. */
+gboolean call_stat(Call *call, struct stat *status, double *lifetime, GError **error);
+
+#define FOREVER (365.0 * 24 * 60 * 60)
 
 /* The node's st_ino. */
 guint64 node_serial(const Node *node);
@@ -101,8 +112,8 @@ Span span_within(Span range, guint64 size);
 /* Appends the part of `range` that `bytes` has. */
 void append_range(GString *out, GBytes *bytes, Span range);
 
-/* The path from a link in `directory` to a session. */
-void append_link_to(GString *out, const Node *directory, const Entry *entry);
+/* The path from `directory` to the top of the tree, with a slash after it. */
+void append_way_up(GString *out, const Node *directory);
 
 extern const NodeType root_directory;
 extern const NodeType workspaces_directory;
@@ -114,6 +125,7 @@ extern const NodeType by_id_directory;
 extern const NodeType status_file;
 extern const NodeType status_json_file;
 extern const NodeType sessions_jsonl_file;
+extern const NodeType search_directory;
 extern const NodeType trash_directory;
 extern const NodeType root_control_directory;
 extern const NodeType workspace_control_directory;

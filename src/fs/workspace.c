@@ -63,6 +63,7 @@ static Node *find_session(Call *call, const char *name, GError **error)
 
 static const NodeEntry WORKSPACE_ENTRIES[] = {
     {"control", &workspace_control_directory, ENTRY_GUARD, NULL},
+    {"search", &search_directory, ENTRY_GUARD, NULL},
     {"workspace.json", &workspace_json_file, ENTRY_LISTED, NULL},
     {"sessions.jsonl", &sessions_jsonl_file, ENTRY_UNLISTED, NULL},
     {0},

@@ -10,7 +10,7 @@ static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
     struct stat status;
     if (!call.node->type->command || (truncates && wanted->st_size != 0) ||
         changes & (FUSE_SET_ATTR_MODE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID) ||
-        !call_stat(&call, &status, NULL)) {
+        !call_stat(&call, &status, NULL, NULL)) {
         fuse_reply_err(request, EPERM);
         return;
     }

@@ -8,6 +8,7 @@ typedef struct {
     const char *mountpoint; /* absolute, with no symlink in it */
     Preset preset;
     EditOptions editing;
+    const char *cache_directory;  /* NULL for no cache */
     GStrv kernel_options;         /* for the mount itself, such as "noexec" */
     void (*ready)(gpointer data); /* called once, when the mount starts to answer */
     gpointer ready_data;

@@ -16,6 +16,12 @@
 /* jsmn takes quadratic time on deep nesting, so it stops this often to have its depth checked. */
 #define TOKENS_PER_ROUND 512
 
+/*
+ * Most of history is inside long strings, which jsmn reads a byte at a time. So it is given a
+ * window of the record at a time, and a string that runs past the window is stepped over here.
+ */
+#define WINDOW_BYTES 128
+
 /* In document order. A key is followed by its value, and its extent includes that value. */
 struct Token {
     const char *start;
@@ -27,7 +33,8 @@ struct Token {
 typedef struct {
     jsmntok_t *tokens;
     gsize count;
-    jsmntok_t first_round[TOKENS_PER_ROUND];
+    gsize capacity;
+    jsmntok_t on_stack[TOKENS_PER_ROUND];
     jsmntok_t *grown;
 } RawTokens;
 
@@ -39,30 +46,71 @@ static gboolean is_too_deep(const jsmn_parser *parser, const jsmntok_t *tokens)
     return depth > LIMIT_JSON_DEPTH;
 }
 
-static void grow(RawTokens *raw, gsize capacity)
+static void reserve(RawTokens *raw, gsize needed)
 {
-    raw->grown = g_renew(jsmntok_t, raw->grown, capacity);
-    if (raw->tokens == raw->first_round)
-        memcpy(raw->grown, raw->first_round, sizeof raw->first_round);
+    if (needed <= raw->capacity)
+        return;
+    raw->capacity = 2 * needed;
+    raw->grown = g_renew(jsmntok_t, raw->grown, raw->capacity);
+    if (raw->tokens == raw->on_stack)
+        memcpy(raw->grown, raw->on_stack, sizeof raw->on_stack);
     raw->tokens = raw->grown;
+}
+
+/* The quote that ends the string which opens at `quote`, or NULL. */
+static const char *string_end(const char *quote, const char *end)
+{
+    for (const char *at = quote; (at = memchr(at + 1, '"', (gsize)(end - at - 1)));) {
+        const char *run = at;
+        while (run[-1] == '\\')
+            run--;
+        if ((at - run) % 2 == 0)
+            return at;
+    }
+    return NULL;
+}
+
+/* Does for the string at which jsmn has stopped what jsmn would, but at memchr's speed. */
+static gboolean add_string(jsmn_parser *parser, jsmntok_t *tokens, Text json)
+{
+    const char *end = string_end(json.data + parser->pos, json.data + json.length);
+    if (!end)
+        return FALSE;
+    tokens[parser->toknext++] =
+        (jsmntok_t){JSMN_STRING, (int)parser->pos + 1, (int)(end - json.data), 0, parser->toksuper};
+    if (parser->toksuper >= 0)
+        tokens[parser->toksuper].size++;
+    parser->pos = (guint)(end - json.data) + 1;
+    return TRUE;
 }
 
 static gboolean tokenise(RawTokens *raw, Text json, GError **error)
 {
     jsmn_parser parser;
     jsmn_init(&parser);
-    gsize capacity = TOKENS_PER_ROUND;
-    for (guint allowed = TOKENS_PER_ROUND;; allowed += TOKENS_PER_ROUND) {
-        if (allowed > capacity)
-            grow(raw, capacity *= 2);
-        int result = jsmn_parse(&parser, json.data, json.length, raw->tokens, allowed);
+    guint allowed = TOKENS_PER_ROUND;
+    for (gsize window = WINDOW_BYTES;;) {
+        const guint start = parser.pos;
+        const gsize end = MIN(json.length, start + window);
+        int result = jsmn_parse(&parser, json.data, end, raw->tokens, allowed);
         raw->count = parser.toknext;
         if (result > 0 && parser.pos == json.length)
             return TRUE;
-        if (result != JSMN_ERROR_NOMEM)
+        if (result != JSMN_ERROR_INVAL && parser.toknext == allowed) {
+            if (allowed >= LIMIT_JSON_TOKENS || is_too_deep(&parser, raw->tokens))
+                return error_set(error, EFBIG, "JSON with too many values, or nested too deeply");
+            reserve(raw, allowed += TOKENS_PER_ROUND);
+            continue;
+        }
+        gboolean is_in_string =
+            result == JSMN_ERROR_PART && parser.pos < end && json.data[parser.pos] == '"';
+        if (is_in_string
+                ? !add_string(&parser, raw->tokens, json)
+                : result == JSMN_ERROR_INVAL || (parser.pos == start && end == json.length))
             return error_set(error, EBADMSG, "not valid JSON");
-        if (allowed >= LIMIT_JSON_TOKENS || is_too_deep(&parser, raw->tokens))
-            return error_set(error, EFBIG, "JSON with too many values, or nested too deeply");
+        /* At each window's end jsmn looks back over its tokens, so windows grow with their number.
+         */
+        window = parser.pos == start ? 2 * window : WINDOW_BYTES + parser.toknext / 4;
     }
 }
 
@@ -112,7 +160,8 @@ const Token *token_parse(Arena *arena, Text json, GError **error)
 {
     json = text_without_bom(json);
     RawTokens raw;
-    raw.tokens = raw.first_round;
+    raw.tokens = raw.on_stack;
+    raw.capacity = TOKENS_PER_ROUND;
     raw.grown = NULL;
     const Token *root = tokenise(&raw, json, error) ? link_tokens(arena, &raw, json, error) : NULL;
     g_free(raw.grown);

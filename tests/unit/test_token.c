@@ -55,6 +55,21 @@ static void long_records_parse_and_deep_ones_are_past_the_limit(void)
     g_assert_cmpint(failure_of(text_of(deep)), ==, EFBIG);
 }
 
+static void values_read_the_same_wherever_they_fall_in_a_record(void)
+{
+    g_autoptr(Arena) arena = arena_new();
+    for (int shift = 0; shift < 600; shift++, arena_reset(arena)) {
+        Text json = text_printf(
+            arena, "{\"pad\":\"%*s\\\\\",%*s\"a\":\"q\\\"\\u00e9\\\\\\\"\",\"n\":1%0*d,\"z\":true}",
+            shift, "", shift % 7, "", shift, 0);
+        const Token *root = token_parse(arena, json, NULL);
+        g_assert_cmpuint(token_text(arena, token_get(root, "pad")).length, ==, shift + 1);
+        g_assert_cmpstr(token_text(arena, token_get(root, "a")).data, ==, "q\"é\\\"");
+        g_assert_true(token_is_true(token_get(root, "z")));
+        g_assert_cmpint(failure_of((Text){json.data, (gsize)shift + 10}), ==, EBADMSG);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -62,5 +77,6 @@ int main(int argc, char **argv)
     g_test_add_func("/token/numbers-and-dates", numbers_and_dates_are_read_in_any_spelling);
     g_test_add_func("/token/malformed-records-are-refused", malformed_records_are_refused);
     g_test_add_func("/token/limits", long_records_parse_and_deep_ones_are_past_the_limit);
+    g_test_add_func("/token/any-position", values_read_the_same_wherever_they_fall_in_a_record);
     return g_test_run();
 }

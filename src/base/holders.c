@@ -42,7 +42,7 @@ static gboolean is_foreign_lock(const char *line, const struct stat *file, Proce
     return g_str_has_prefix(place, ending) || has_descriptor(pid, file);
 }
 
-gboolean database_find_holder(const char *path, Process *holder)
+gboolean database_find_holder(const char *path, ProcessTest test, gpointer data, Process *holder)
 {
     struct stat file;
     g_autofree char *locks = NULL;
@@ -50,16 +50,22 @@ gboolean database_find_holder(const char *path, Process *holder)
         return FALSE;
     g_auto(GStrv) lines = g_strsplit(locks, "\n", -1);
     for (char **line = lines; *line; line++) {
-        if (is_foreign_lock(*line, &file, holder))
+        if (is_foreign_lock(*line, &file, holder) && (!test || test(holder, data)))
             return TRUE;
     }
     return FALSE;
 }
 
+gboolean database_is_held_by(const char *path, pid_t pid)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && has_descriptor(pid, &file);
+}
+
 gboolean database_check_closed(const char *path, GError **error)
 {
     Process holder;
-    return !database_find_holder(path, &holder) ||
+    return !database_find_holder(path, NULL, NULL, &holder) ||
            error_set(error, EBUSY, "%s (process %d) has %s open; close it first", holder.name,
                      (int)holder.pid, path);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "convofs/base/file.h"
+#include "convofs/base/timestamp.h"
 
 #define STATE_FIELD 3
 #define START_TIME_FIELD 22
@@ -50,6 +51,14 @@ gboolean process_is_alive(pid_t pid, guint64 started)
 {
     Process process;
     return process_find(pid, &process) && process.started == started;
+}
+
+gint64 process_start_time(const Process *process)
+{
+    struct timespec uptime = {0};
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    gint64 boot = timestamp_now() - (uptime.tv_sec * 1000 + uptime.tv_nsec / 1000000);
+    return boot + (gint64)process->started * 1000 / sysconf(_SC_CLK_TCK);
 }
 
 gboolean process_search(ProcessTest test, gpointer data, Process *found)

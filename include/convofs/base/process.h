@@ -19,6 +19,9 @@ gboolean process_of_thread(pid_t thread, Process *process);
 
 gboolean process_is_alive(pid_t pid, guint64 started);
 
+/* When it started, in Unix milliseconds. */
+gint64 process_start_time(const Process *process);
+
 /* Finds a process that passes `test`. */
 typedef gboolean (*ProcessTest)(const Process *process, gpointer data);
 gboolean process_search(ProcessTest test, gpointer data, Process *found);

@@ -144,6 +144,16 @@ static gboolean delete_gradually(TableEdit *edit, gboolean *is_done, GError **er
     return TRUE;
 }
 
+static gboolean save_rows(TableEdit *edit, GError **error)
+{
+    RowBatch *batch = edit->batch;
+    gint64 saving = batch->saving;
+    gboolean ok =
+        capture(edit, &edit->removed, select_rows(batch->connection, edit->change), error);
+    batch->saving = saving;
+    return ok;
+}
+
 static gboolean update_with(TableEdit *edit, const Sql *assignments, GError **error)
 {
     const Change *change = edit->change;
@@ -211,6 +221,8 @@ static gboolean apply_to_table(TableEdit *edit, gboolean *is_done, GError **erro
         if (change->is_gradual && g_str_equal(edit->rowid, "rowid"))
             return delete_gradually(edit, is_done, error);
         return delete_at_once(edit, error);
+    case CHANGE_SAVE_ROWS:
+        return save_rows(edit, error);
     case CHANGE_UPDATE_ROWS:
         return capture(edit, &edit->removed, select_rows(edit->batch->connection, change), error) &&
                update_with(edit, &change->values, error);

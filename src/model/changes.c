@@ -98,6 +98,11 @@ Change *changes_delete_rows(ChangeSet *set, const char *table, Sql where)
     return add_row_change(set, CHANGE_DELETE_ROWS, table, (Sql){0}, where);
 }
 
+Change *changes_save_rows(ChangeSet *set, const char *table, Sql where)
+{
+    return add_row_change(set, CHANGE_SAVE_ROWS, table, (Sql){0}, where);
+}
+
 Change *changes_update_rows(ChangeSet *set, const char *table, Sql assignments, Sql where)
 {
     return add_row_change(set, CHANGE_UPDATE_ROWS, table, assignments, where);

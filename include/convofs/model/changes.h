@@ -29,6 +29,7 @@ typedef struct {
 typedef enum {
     CHANGE_REQUIRE,
     CHANGE_DELETE_ROWS,
+    CHANGE_SAVE_ROWS,
     CHANGE_UPDATE_ROWS,
     CHANGE_INSERT_ROW,
     CHANGE_SPLICE_ROW,
@@ -96,6 +97,9 @@ void changes_allow_commit(ChangeSet *set);
 void changes_require(ChangeSet *set, Sql query);
 
 Change *changes_delete_rows(ChangeSet *set, const char *table, Sql where);
+
+/* Changes nothing, but has an undo put these rows back if something else has removed them. */
+Change *changes_save_rows(ChangeSet *set, const char *table, Sql where);
 
 /* `assignments` is as in "seq = ?". */
 Change *changes_update_rows(ChangeSet *set, const char *table, Sql assignments, Sql where);

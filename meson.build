@@ -26,6 +26,7 @@ fuse = dependency('fuse3', version: '>= 3.12', include_type: 'system')
 libraries = [
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('jansson', include_type: 'system'),
+  dependency('libcurl', version: '>= 7.78', include_type: 'system'),
   dependency('libxxhash', include_type: 'system'),
   dependency('libzstd', include_type: 'system'),
   dependency('sqlite3', version: '>= 3.38', include_type: 'system'),

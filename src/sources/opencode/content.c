@@ -6,7 +6,6 @@
 #include "convofs/base/limits.h"
 #include "decoder.h"
 
-#define SAVED_TO "; full output saved to "
 #define SHELL_REMARKS "<shell_metadata>\n"
 
 static const Token *either(const Token *object, const char *path, const char *other_path)
@@ -137,15 +136,14 @@ void decode_output(Decoder *decoder, Tool *tool, Text stored, Text path)
                   g_strerror(error_code(failure)));
 }
 
-/* Version 2 ends cut output with "[showing lines 1-9 of 99; full output saved to PATH]". */
-static Text path_at_end(Text output)
+Text opencode_path_at_end(Text output)
 {
     Text path = {0};
     if (!text_has_suffix(output, "]"))
         return path;
     const char *line = memrchr(output.data, '\n', output.length);
     line = line ? line : output.data;
-    text_split((Text){line, (gsize)(output.data + output.length - 1 - line)}, SAVED_TO, NULL,
+    text_split((Text){line, (gsize)(output.data + output.length - 1 - line)}, OUTPUT_SAVED_TO, NULL,
                &path);
     return path;
 }
@@ -160,7 +158,7 @@ static void add_text_output(Decoder *decoder, Tool *tool, const Token *text, con
     }
     Text stored = token_text(decoder->step->arena, text);
     if (!path->length && token_is_true(token_get(metadata, "truncated")))
-        *path = path_at_end(stored);
+        *path = opencode_path_at_end(stored);
     decode_output(decoder, tool, stored, *path);
     *path = (Text){0};
 }

@@ -28,6 +28,10 @@ void decode_usage(Step *step, const Token *message);
 void decode_tool(Decoder *decoder, const Token *call);
 void decode_file(Decoder *decoder, const Token *file);
 
+/* Version 2 ends cut output with "[showing lines 1-9 of 99; full output saved to PATH]". */
+#define OUTPUT_SAVED_TO "; full output saved to "
+Text opencode_path_at_end(Text output);
+
 /* Adds what the side file holds if there is one, else `stored`. `path` may be empty. */
 void decode_output(Decoder *decoder, Tool *tool, Text stored, Text path);
 

@@ -15,3 +15,4 @@ core_sources += files(
   'tree_listing.c',
   'undo.c',
 )
+subdir('edit')

@@ -6,6 +6,8 @@
 extern const Agent opencode_agent;
 extern const Source opencode_database_source;
 extern const Source opencode_tree_source;
+extern const Editing opencode_database_editing;
+extern const Editing opencode_tree_editing;
 
 /* Adds the data directory, which has the same place on Linux, macOS and Windows. */
 void opencode_locate(const Home *home, GPtrArray *directories);

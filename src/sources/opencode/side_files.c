@@ -44,10 +44,9 @@ void side_files_free(SideFiles *files)
     g_free(files);
 }
 
-/* The end of the path, where that is "tool-output/FILE" or "shell/PROJECT/FILE"; else NULL. */
-static char *rebase(Text stored_path)
+char *side_files_rebase(Text stored_path)
 {
-    g_autofree char *path = g_strndup(stored_path.data, MIN(stored_path.length, PATH_MAX));
+    g_autofree char *path = g_strdup_printf("%.*s", TEXT_ARGS(text_head(stored_path, PATH_MAX)));
     g_auto(GStrv) names = g_strsplit_set(path, "/\\", -1);
     guint count = g_strv_length(names);
     if (count >= 2 && g_str_equal(names[count - 2], "tool-output"))
@@ -73,7 +72,7 @@ static void watch(SideFiles *files, const char *relative, guint64 stamp, const c
 gboolean side_files_read(SideFiles *files, const char *session_id, Text stored_path, Arena *arena,
                          Text *text, GError **error)
 {
-    g_autofree char *relative = rebase(stored_path);
+    g_autofree char *relative = side_files_rebase(stored_path);
     if (!relative)
         return error_set(error, EINVAL, "a stored path leads outside %s", files->root);
     g_auto(Fd) fd = file_open_beneath(files->root, relative, error);

@@ -13,6 +13,9 @@ typedef struct SideFiles SideFiles;
 SideFiles *side_files_new(const char *store);
 void side_files_free(SideFiles *files);
 
+/* For g_free(): its end, where that is "tool-output/FILE" or "shell/PROJECT/FILE"; else NULL. */
+char *side_files_rebase(Text stored_path);
+
 /*
  * Clean text from the store's own copy of the file at `stored_path`, wherever the data directory
  * was when that was written. ENOENT where it has expired.

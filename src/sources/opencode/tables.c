@@ -94,4 +94,5 @@ const Source opencode_database_source = {
     .outline = outline_session,
     .decode = decode,
     .resume_command = opencode_resume_command,
+    .editing = &opencode_database_editing,
 };

@@ -172,4 +172,5 @@ const Source opencode_tree_source = {
     .outline = outline_session,
     .decode = decode,
     .resume_command = opencode_resume_command,
+    .editing = &opencode_tree_editing,
 };

@@ -27,7 +27,7 @@ static guint64 hash_part(guint64 hash, const Part *part)
     return hash_fields(hash_fields(hash, &tool->input), &tool->output);
 }
 
-static void add_step(Survey *survey, const Step *step, guint record)
+static void add_step(Survey *survey, const Step *step, Role speaker, guint record)
 {
     guint calls = 0;
     guint reasoning = 0;
@@ -44,7 +44,7 @@ static void add_step(Survey *survey, const Step *step, guint record)
     survey->unfinished_steps += is_unfinished;
     survey->unreadable_steps += is_unreadable;
     /* A command that the user ran is part of what they said. */
-    if (calls + reasoning == 0 || is_unfinished || is_unreadable || step->role == ROLE_USER)
+    if (calls + reasoning == 0 || is_unfinished || is_unreadable || speaker == ROLE_USER)
         return;
     g_array_append_val(survey->strippable, record);
     survey->strippable_calls += calls;
@@ -72,7 +72,7 @@ gboolean survey_take(Survey *survey, const Session *session, MessageRange range,
             survey->digest = hash_number(survey->digest, (guint64)turn.role << 1 | !!turn.undone);
         survey->messages += starts_message;
         survey->last_time = MAX(survey->last_time, stepper.step.time);
-        add_step(survey, &stepper.step, i);
+        add_step(survey, &stepper.step, turn.role, i);
         if (visitor)
             visitor->visit(&stepper.step, &turn, i, starts_message, visitor->data);
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import sqlite3
 import time
@@ -84,7 +85,7 @@ def scan(rig: Rig) -> Iterator[Figure]:
 
 def index_with_fts5(mount: Mount, path: Path) -> float:
     """Indexes every message file in FTS5's smallest form. Reading them is not counted."""
-    seconds = 0.0
+    seconds, numbers = 0.0, itertools.count()
     with closing(sqlite3.connect(path)) as database:
         database.executescript(
             """PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF;
@@ -92,9 +93,10 @@ def index_with_fts5(mount: Mount, path: Path) -> float:
                 fts5(text, tokenize = trigram, content = '', detail = none, columnsize = 0)"""
         )
         for session in (mount / "by-id").iterdir():
-            rows = [(file.read_text("utf-8"),) for file in (session / "messages").iterdir()]
+            files = (session / "messages").iterdir()
+            rows = [(next(numbers), file.read_text("utf-8")) for file in files]
             seconds -= time.perf_counter()
-            database.executemany("INSERT INTO messages VALUES (?)", rows)
+            database.executemany("INSERT INTO messages (rowid, text) VALUES (?, ?)", rows)
             seconds += time.perf_counter()
         seconds -= time.perf_counter()
         database.commit()

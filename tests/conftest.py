@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -68,6 +69,20 @@ def store(home):
     instance = OpenCode2(home)
     yield instance
     instance.close()
+
+
+@pytest.fixture
+def impersonate():
+    """Starts an idle process under an agent's name, in a directory, until the test ends."""
+    with ExitStack() as stack:
+
+        def start(name, directory):
+            process = subprocess.Popen([name, "600"], executable="/bin/sleep", cwd=directory)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        yield start
 
 
 @pytest.fixture

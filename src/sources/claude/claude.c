@@ -147,6 +147,7 @@ static const Source TRANSCRIPTS = {
     .outline = claude_outline,
     .decode = claude_decode,
     .resume_command = resume_command,
+    .editing = &claude_editing,
 };
 
 const Agent claude_agent = {"claude", "Claude Code", (const Source *const[]){&TRANSCRIPTS, NULL}};

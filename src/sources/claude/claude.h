@@ -7,6 +7,7 @@
 #include "../files/filestore.h"
 
 #define CLAUDE_SUFFIX ".jsonl"
+#define CLAUDE_OUTPUTS "tool-results"
 
 /* A record's `partner` is the result of the tool call in it: a row, or one block of a row. */
 typedef enum {
@@ -23,6 +24,13 @@ void claude_declare_holdings(const Store *store, Holdings *holdings);
 
 /* Whether a folder is named for a path such as "/home/a" or "C:\a". */
 gboolean claude_is_project_name(const char *name);
+
+/* What an outline knows besides its records. Only rows that have an id count here. */
+guint64 claude_outline_stamp(const Outline *outline);          /* file_stamp() */
+Span claude_leaf_row(const Outline *outline);                  /* empty where there is none */
+GArray *claude_live_rows(const Outline *outline, gint64 from); /* of Span: those not undone */
+
+extern const Editing claude_editing;
 
 /* Whether a file is called UUID.jsonl, as the transcripts of main sessions are. */
 gboolean claude_is_session_name(const char *name);

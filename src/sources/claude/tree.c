@@ -17,6 +17,7 @@
 #define ROOT 0
 
 typedef struct {
+    Span row; /* set where it has an id */
     guint parent;
     guint first_record;
     guint record_count;
@@ -38,6 +39,7 @@ typedef struct {
     IdMap *responses; /* the same for a response's id and its latest record */
     guint latest;     /* the node of the latest row */
     guint64 leaf;     /* what a `last-prompt` after that row names */
+    guint tip;        /* the node that the conversation goes on from */
 } Tree;
 
 static void tree_free(Memo *memo)
@@ -132,6 +134,7 @@ static Node *place_row(Tree *tree, const JsonlEntry *entry, RowKind kind, guint6
         tree->leaf = 0;
     }
     Node *node = node_at(tree, index);
+    node->row = key ? entry->span : (Span){0};
     node->is_written = TRUE;
     node->is_prompt = kind == ROW_PROMPT;
     return node;
@@ -213,8 +216,9 @@ static gboolean add_entry(const JsonlEntry *entry, gpointer data)
     return TRUE;
 }
 
-static void mark_chain(const Tree *tree, guint leaf)
+static void mark_chain(Tree *tree, guint leaf)
 {
+    tree->tip = leaf;
     for (guint index = ROOT; index < tree->nodes->len; index++) {
         node_at(tree, index)->is_on_chain = FALSE;
         node_at(tree, index)->is_placed = index == ROOT;
@@ -236,7 +240,7 @@ static void place_node(const Tree *tree, Node *node, Outline *outline)
 }
 
 /* The last row is the leaf, unless a later `last-prompt` names another branch. */
-static void fill_outline(const Tree *tree, Outline *outline)
+static void fill_outline(Tree *tree, Outline *outline)
 {
     mark_chain(tree, tree->latest);
     guint named = idmap_get(tree->rows, tree->leaf);
@@ -264,4 +268,30 @@ gboolean claude_outline(Reader *reader, Outline *outline, GError **error)
     tree->memo.cost = tree_cost(tree);
     fill_outline(tree, outline);
     return TRUE;
+}
+
+guint64 claude_outline_stamp(const Outline *outline)
+{
+    return ((const Tree *)outline->memo)->progress.file_stamp;
+}
+
+Span claude_leaf_row(const Outline *outline)
+{
+    const Tree *tree = (const Tree *)outline->memo;
+    guint index = tree->tip;
+    while (index != ROOT && !node_at(tree, index)->row.length)
+        index = node_at(tree, index)->parent;
+    return node_at(tree, index)->row;
+}
+
+GArray *claude_live_rows(const Outline *outline, gint64 from)
+{
+    const Tree *tree = (const Tree *)outline->memo;
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Span));
+    for (guint index = ROOT; index < tree->nodes->len; index++) {
+        const Node *node = node_at(tree, index);
+        if (node->row.length && node->row.offset >= from && !node->is_undone)
+            g_array_append_val(rows, node->row);
+    }
+    return rows;
 }

@@ -7,6 +7,7 @@ typedef struct IdMap IdMap;
 
 IdMap *idmap_new(void);
 void idmap_free(IdMap *map);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(IdMap, idmap_free)
 
 /* The key for a JSON string, however it is escaped. 0, which names nothing, for any other value. */
 guint64 idmap_key(Arena *arena, const Token *id);

@@ -1,8 +1,7 @@
 #include "live.h"
 
 #include "convofs/base/error.h"
-#include "convofs/base/file.h"
-#include "convofs/sources/source.h"
+#include "filestore.h"
 
 #define QUIET_SECONDS 10
 
@@ -43,4 +42,14 @@ gboolean live_check_no_process(const Session *session, const char *program,
         return TRUE;
     return error_set(error, EBUSY, "%s is running in %s (process %d), and may have it open",
                      session->store->source->agent->label, session->directory, (int)process.pid);
+}
+
+gboolean live_check_copies(Store *store, const char *id, LiveCheck check, GError **error)
+{
+    g_autoptr(GPtrArray) copies = file_store_sessions(store, id);
+    for (guint i = 0; i < copies->len; i++) {
+        if (!check(copies->pdata[i], error))
+            return FALSE;
+    }
+    return TRUE;
 }

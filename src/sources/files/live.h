@@ -13,3 +13,7 @@ gboolean live_check_quiet(const char *path, GError **error);
  */
 gboolean live_check_no_process(const Session *session, const char *program,
                                ProcessTest is_elsewhere, gpointer data, GError **error);
+
+/* Runs `check` on each of a FileStore's files of the session. With none, the session is idle. */
+typedef gboolean (*LiveCheck)(const Session *copy, GError **error);
+gboolean live_check_copies(Store *store, const char *id, LiveCheck check, GError **error);

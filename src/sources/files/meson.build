@@ -5,5 +5,6 @@ core_sources += files(
   'jsonl.c',
   'live.c',
   'promptlog.c',
+  'removal.c',
   'sidefile.c',
 )

@@ -151,6 +151,7 @@ static const Source CHATS = {
     .outline = gemini_outline,
     .decode = gemini_decode,
     .resume_command = resume_command,
+    .editing = &gemini_editing,
 };
 
 const Agent gemini_agent = {"gemini", "Gemini CLI", (const Source *const[]){&CHATS, NULL}};

@@ -33,6 +33,8 @@ gboolean gemini_describe(FileStore *store, const FileEntry *file, Session *sessi
 gboolean gemini_outline(Reader *reader, Outline *outline, GError **error);
 gboolean gemini_decode(Reader *reader, const Record *record, Step *step, GError **error);
 
+extern const Editing gemini_editing;
+
 /* Adds the tool calls of `message`, whose content is `content`. `partner` may be NULL. */
 void gemini_add_tools(Step *step, const Session *session, const Token *message,
                       const Token *content, const Token *partner);

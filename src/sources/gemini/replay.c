@@ -7,48 +7,15 @@
  * A compaction appends a summary, then the latest messages again under new ids, and then removes
  * all the old ones. Those copies are matched to their originals by what they say, and left out.
  */
-#include "../files/idmap.h"
-#include "convofs/base/hash.h"
-#include "gemini.h"
-#include "message.h"
+#include "replay.h"
 
-#define ACKNOWLEDGEMENT "Got it. Thanks for the additional context!"
+#include "convofs/base/error.h"
+#include "convofs/base/hash.h"
+
 /* How many removed messages may have no copy, between two that have. */
 #define LONGEST_UNCOPIED_RUN 64
 /* The client writes a whole compaction at once. */
 #define COMPACTION_MS 100
-
-typedef struct {
-    Span span;
-    Span content; /* the latest update that replaces its content */
-    Span results; /* the same for its tools' results, or else the message that answers them */
-    guint64 stamp;
-    guint64 gist;     /* a hash of what a copy of it would share */
-    guint position;   /* in the model's list; 0 once it has left */
-    guint removed_by; /* the number of the edit */
-    guint original;   /* the number of the message that it is a copy of */
-    MessageKind kind;
-    guint8 is_undone;
-    guint8 is_injected; /* an acknowledgement, or results that their calls already show */
-    guint8 is_silent;
-    guint8 has_calls_field;
-    guint8 has_calls;
-    guint8 lacks_results;
-} Message;
-
-/* Messages are numbered from 1, and 0 is none. */
-typedef struct {
-    Memo memo;
-    JsonlProgress progress;
-    GArray *messages;
-    IdMap *numbers;
-    guint positions;
-    guint edits;
-    guint caller;  /* the latest reply, until someone else speaks */
-    guint summary; /* of a compaction that has yet to remove anything */
-    gint64 summary_time;
-    guint unsettled; /* how many messages came in the same instant as that summary */
-} Replay;
 
 static void replay_free(Memo *memo)
 {
@@ -65,11 +32,6 @@ static Replay *replay_new(void)
     replay->messages = g_array_new(FALSE, FALSE, sizeof(Message));
     replay->numbers = idmap_new();
     return replay;
-}
-
-static Message *message_at(const Replay *replay, guint number)
-{
-    return number ? &g_array_index(replay->messages, Message, number - 1) : NULL;
 }
 
 static Message *find_live(const Replay *replay, Arena *arena, const Token *id)
@@ -92,6 +54,7 @@ static Message summarise(const JsonlEntry *entry, const Token *stored, Text text
     Message message = {
         .span = jsonl_span_of(entry, stored),
         .stamp = entry->hash,
+        .key = idmap_key(entry->arena, token_get(stored, "id")),
         .gist = hash_bytes(token_is(token_get(stored, "type"), "user"), text.data, text.length),
         .kind = gemini_message_kind(entry->arena, stored),
         .is_silent = !text.length,
@@ -109,6 +72,7 @@ static Message summarise(const JsonlEntry *entry, const Token *stored, Text text
 static void answer_calls(Replay *replay, Message *responses)
 {
     Message *caller = message_at(replay, replay->caller);
+    responses->caller = replay->caller;
     responses->is_injected = caller && caller->has_calls;
     if (!responses->is_injected || !caller->lacks_results)
         return;
@@ -129,7 +93,8 @@ static void follow_compaction(Replay *replay, const Token *stored, Text text)
     gint64 time = token_time(token_get(stored, "timestamp"));
     gboolean is_generated = token_get(stored, "model") || token_get(stored, "tokens");
     gboolean may_acknowledge = message->kind == MESSAGE_REPLY && !is_generated && previous;
-    if (may_acknowledge && previous->kind == MESSAGE_PROMPT && text_is(text, ACKNOWLEDGEMENT)) {
+    if (may_acknowledge && previous->kind == MESSAGE_PROMPT &&
+        text_is(text, GEMINI_ACKNOWLEDGEMENT)) {
         previous->kind = MESSAGE_SUMMARY;
         replay->summary = number - 1;
         replay->summary_time = time;
@@ -150,6 +115,7 @@ static void replace_message(Replay *replay, Message *known, Message *message)
 {
     message->position = known->position ? known->position : ++replay->positions;
     message->original = known->original;
+    message->caller = known->caller;
     message->is_injected = known->is_injected;
     if (known->kind == MESSAGE_SUMMARY)
         message->kind = MESSAGE_SUMMARY;
@@ -162,8 +128,7 @@ static void put_message(Replay *replay, const JsonlEntry *entry, const Token *st
 {
     Text text = text_trim(gemini_content_text(entry->arena, token_get(stored, "content")));
     Message message = summarise(entry, stored, text);
-    guint64 key = idmap_key(entry->arena, token_get(stored, "id"));
-    Message *known = message_at(replay, idmap_get(replay->numbers, key));
+    Message *known = message_at(replay, idmap_get(replay->numbers, message.key));
     if (known && !known->is_undone) {
         replace_message(replay, known, &message);
         return;
@@ -172,7 +137,7 @@ static void put_message(Replay *replay, const JsonlEntry *entry, const Token *st
         answer_calls(replay, &message);
     message.position = ++replay->positions;
     g_array_append_val(replay->messages, message);
-    idmap_set(replay->numbers, key, replay->messages->len);
+    idmap_set(replay->numbers, message.key, replay->messages->len);
     if (message.kind == MESSAGE_REPLY || message.kind == MESSAGE_PROMPT)
         replay->caller = replay->messages->len;
     follow_compaction(replay, stored, text);
@@ -340,11 +305,15 @@ static void add_records(Outline *outline, const Message *message)
 gboolean gemini_outline(Reader *reader, Outline *outline, GError **error)
 {
     Fd fd = ((FileReader *)reader)->fd;
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return error_from_errno(error, "cannot read");
     gboolean is_document = gemini_is_document(fd);
     const Replay *last = (Replay *)outline->memo;
     if (is_document || !last || !jsonl_can_resume(fd, &last->progress))
         outline_set_memo(outline, &replay_new()->memo);
     Replay *replay = (Replay *)outline->memo;
+    replay->file_stamp = file_stamp(&status);
     if (is_document ? !gemini_document_scan(fd, apply_line, replay, error)
                     : !jsonl_scan(fd, &replay->progress, apply_line, replay, error))
         return FALSE;

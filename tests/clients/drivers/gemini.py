@@ -1,5 +1,8 @@
 """Gemini CLI, headless: a process for each turn."""
 
+import os
+import time
+
 from drivers.client import Client
 from protocols import GenerateContent, ToolUse
 
@@ -44,3 +47,9 @@ class Gemini(Client):
 
     def delete(self, session_id: str) -> None:
         self.run("--delete-session", session_id)
+
+    def stop(self) -> None:
+        """Nothing runs between turns, but a chat counts as live until it has been quiet a while."""
+        earlier = time.time() - 60
+        for chat in self.home.glob(".gemini/tmp/*/chats/**/*.jsonl"):
+            os.utime(chat, (earlier, earlier))

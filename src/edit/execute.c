@@ -23,18 +23,18 @@ typedef struct {
     gint64 file_saving;
 } Execution;
 
-gboolean hold_session(Store *store, const char *id, EditKind kind, gboolean create, Fd *lock,
+gboolean hold_session(Store *store, const char *id, EditKind kind, gboolean create, Lock **lock,
                       GError **error)
 {
     const Editing *editing = store->source->editing;
     return store_check_writable(store, error) &&
-           (!editing->lock || editing->lock(store, id, create, lock, error)) &&
+           (!editing->lock || (*lock = editing->lock(store, id, kind, create, error))) &&
            editing->check_idle(store, id, kind, error);
 }
 
 gboolean edit_check(const Session *session, EditKind kind, GError **error)
 {
-    g_auto(Fd) lock = -1;
+    g_autoptr(Lock) lock = NULL;
     return hold_session(session->store, session->id, kind, FALSE, &lock, error);
 }
 
@@ -246,11 +246,6 @@ static void report(const Execution *execution)
     }
 }
 
-static void close_lock(gpointer lock)
-{
-    fd_close(lock);
-}
-
 gboolean job_edit(Job *job, const Edit *edit, GError **error)
 {
     gboolean is_real = job->mode != JOB_PLAN;
@@ -259,14 +254,13 @@ gboolean job_edit(Job *job, const Edit *edit, GError **error)
     if (job->failed_to_write)
         return FALSE;
     g_autoptr(ChangeSet) set = changes_new();
-    g_autoptr(GArray) locks = g_array_new(FALSE, FALSE, sizeof(Fd));
-    g_array_set_clear_func(locks, close_lock);
+    g_autoptr(GPtrArray) locks = g_ptr_array_new_with_free_func((GDestroyNotify)lock_release);
     for (guint i = 0; i < edit->sessions->len; i++) {
         const Session *session = edit->sessions->pdata[i];
-        Fd lock = -1;
+        Lock *lock = NULL;
         gboolean is_held =
             hold_session(session->store, session->id, edit->kind, is_real, &lock, error);
-        g_array_append_val(locks, lock);
+        g_ptr_array_add(locks, lock);
         if (!is_held)
             return FALSE;
     }

@@ -22,5 +22,5 @@ gboolean edit_check(const Session *session, EditKind kind, GError **error);
 gboolean job_edit(Job *job, const Edit *edit, GError **error);
 
 /* Takes the agent's lock, where it has one, and asks whether it is done with the session. */
-gboolean hold_session(Store *store, const char *id, EditKind kind, gboolean create, Fd *lock,
+gboolean hold_session(Store *store, const char *id, EditKind kind, gboolean create, Lock **lock,
                       GError **error);

@@ -52,7 +52,7 @@ static gboolean restore_unit(Job *job, Journal *journal, const Unit *unit, GErro
     g_autoptr(View) view = catalog_view(job->catalog);
     const Entry *entry = unit_entry(view, unit, store);
     if (job->mode == JOB_PLAN) {
-        g_auto(Fd) lock = -1;
+        g_autoptr(Lock) lock = NULL;
         /* Among all, a later change may be in the way that will have been undone by then. */
         return hold_session(store, unit->session, EDIT_RESTORE, FALSE, &lock, error) &&
                (is_for_all(job) || check_not_moved_on(job, unit, entry, store, error));

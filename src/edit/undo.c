@@ -66,7 +66,7 @@ gboolean undo_pieces(Journal *journal, const Unit *unit, Store *store, GError **
 
 gboolean undo_unit(Journal *journal, const Unit *unit, Store *store, GError **error)
 {
-    g_auto(Fd) lock = -1;
+    g_autoptr(Lock) lock = NULL;
     return hold_session(store, unit->session, EDIT_RESTORE, TRUE, &lock, error) &&
            undo_pieces(journal, unit, store, error) && journal_drop_unit(journal, unit, error) &&
            journal_commit(journal, error);

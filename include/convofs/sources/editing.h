@@ -39,6 +39,18 @@ typedef struct {
     guint first_kept;
 } Compacting;
 
+/* The start of a source's own struct. */
+typedef struct Lock {
+    void (*release)(struct Lock *lock);
+} Lock;
+
+static inline void lock_release(Lock *lock)
+{
+    if (lock)
+        lock->release(lock);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lock, lock_release)
+
 struct Editing {
     /*
      * EBUSY, saying why, unless the agent is surely done with the session, which need not exist
@@ -47,10 +59,10 @@ struct Editing {
      */
     gboolean (*check_idle)(Store *store, const char *id, EditKind kind, GError **error);
     /*
-     * Optional: the agent's own lock on a session, held until `lock` is closed; it may be left -1.
+     * Optional: the agent's own lock on a session, and on any other that the edit would touch.
      * check_idle() runs while we hold it. A plan takes it too, and for that `create` is FALSE.
      */
-    gboolean (*lock)(Store *store, const char *id, gboolean create, Fd *lock, GError **error);
+    Lock *(*lock)(Store *store, const char *id, EditKind kind, gboolean create, GError **error);
 
     /*
      * `sessions` are this store's copies of a session and its descendants, parents first. The set

@@ -38,6 +38,11 @@ gboolean edit_check(const Session *session, EditKind kind, GError **error)
     return hold_session(session->store, session->id, kind, FALSE, &lock, error);
 }
 
+static Store *edit_store(const Edit *edit)
+{
+    return ((const Session *)edit->sessions->pdata[0])->store;
+}
+
 static const Change *next_change(const Execution *execution)
 {
     const GPtrArray *changes = execution->set->changes;
@@ -197,7 +202,9 @@ static gboolean apply(Execution *execution, GError **error)
     close_database(execution);
     if (!unit)
         return ok;
-    if (ok && journal_set_whole(job->journal, unit, error) && journal_commit(job->journal, error))
+    if (ok &&
+        undo_save_ties(job->journal, edit_store(execution->edit), execution->set->ties, error) &&
+        journal_set_whole(job->journal, unit, error) && journal_commit(job->journal, error))
         return TRUE;
     clean_up_after_failure(execution, unit);
     return FALSE;
@@ -230,6 +237,22 @@ static gboolean estimate(Execution *execution, GError **error)
     }
     execution->file_saving = files.saving;
     return TRUE;
+}
+
+static void report_affected(const Execution *execution)
+{
+    Job *job = execution->job;
+    const Agent *agent = edit_store(execution->edit)->source->agent;
+    g_autofree char *subject = entry_label(execution->edit->entry);
+    for (guint i = 0; i < execution->set->affected->len; i++) {
+        const char *id = execution->set->affected->pdata[i];
+        const Entry *entry = view_entry(job->view, conversation_key_for(agent, id));
+        g_autofree char *label = entry ? entry_label(entry) : g_strdup(id);
+        job_say(job, "%s %s, which shows turns of %s",
+                job_tense(job, "would also change", "also changed"), label, subject);
+        if (entry && job->mode != JOB_PLAN)
+            job_touch(job, entry);
+    }
 }
 
 static void report(const Execution *execution)
@@ -273,6 +296,7 @@ gboolean job_edit(Job *job, const Edit *edit, GError **error)
         job->failed_to_write = is_real;
         return FALSE;
     }
+    report_affected(&execution);
     report(&execution);
     return TRUE;
 }

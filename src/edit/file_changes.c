@@ -309,7 +309,8 @@ static gboolean commit_overwrite(const Change *change, Fd directory, GError **er
     g_autoptr(Arena) arena = arena_new();
     Text old;
     g_auto(Fd) fd = open_to_overwrite(change, directory, arena, &old, error);
-    return fd >= 0 && file_write_at(fd, splice->replacement, splice->offset, error);
+    return fd >= 0 && (change->is_shared ? file_write_at : overwrite_quietly)(
+                          fd, splice->replacement, splice->offset, error);
 }
 
 static gboolean commit_step(const FileBatch *batch, FileStep *step, GError **error)

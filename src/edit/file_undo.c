@@ -153,7 +153,8 @@ gboolean file_undo_overwrite(const Piece *piece, GError **error)
     if (holds_at(fd, offset, text_of_variant(old)))
         return TRUE;
     if (holds_at(fd, offset, text_of_variant(written)))
-        return file_write_at(fd, text_of_variant(old), offset, error) &&
+        return (is_shared ? file_write_at : overwrite_quietly)(fd, text_of_variant(old), offset,
+                                                               error) &&
                (fdatasync(fd) == 0 || error_from_errno(error, "cannot write %s", path));
     if (!is_shared)
         return moved_on(path, error);

@@ -303,10 +303,9 @@ void piece_clear(Piece *piece)
 static GVariant *unpack(gint64 kind, Text frame)
 {
     static const char *const TYPES[] = {
-        [PIECE_ROWS] = PIECE_ROWS_TYPE,
-        [PIECE_BYTES] = PIECE_BYTES_TYPE,
-        [PIECE_FILE] = PIECE_FILE_TYPE,
-        [PIECE_OVERWRITE] = PIECE_OVERWRITE_TYPE,
+        [PIECE_ROWS] = PIECE_ROWS_TYPE, [PIECE_BYTES] = PIECE_BYTES_TYPE,
+        [PIECE_FILE] = PIECE_FILE_TYPE, [PIECE_OVERWRITE] = PIECE_OVERWRITE_TYPE,
+        [PIECE_TIES] = PIECE_TIES_TYPE,
     };
     unsigned long long size = ZSTD_getFrameContentSize(frame.data, frame.length);
     if (kind < PIECE_ROWS || kind > PIECE_OVERWRITE || size > G_MAXUINT32)

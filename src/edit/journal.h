@@ -21,6 +21,7 @@ typedef enum {
     PIECE_BYTES = 2, /* belongs to the next PIECE_FILE */
     PIECE_FILE = 3,
     PIECE_OVERWRITE = 4,
+    PIECE_TIES = 5, /* the last of its unit */
 } PieceKind;
 
 /* An SQLite type code and the value: its bytes, or a number's eight. */
@@ -37,6 +38,8 @@ typedef enum {
 #define PIECE_FILE_TYPE "(ayayxuxtbt)"
 /* Root, path, offset, the old bytes, the new ones, is_shared, undo_by_appending. */
 #define PIECE_OVERWRITE_TYPE "(ayayxayaybay)"
+/* Each tie, and its hash after the edit. */
+#define PIECE_TIES_TYPE "a(ayt)"
 
 typedef struct {
     gint64 number;

@@ -55,7 +55,8 @@ static gboolean restore_unit(Job *job, Journal *journal, const Unit *unit, GErro
         g_autoptr(Lock) lock = NULL;
         /* Among all, a later change may be in the way that will have been undone by then. */
         return hold_session(store, unit->session, EDIT_RESTORE, FALSE, &lock, error) &&
-               (is_for_all(job) || check_not_moved_on(job, unit, entry, store, error));
+               (is_for_all(job) || (check_not_moved_on(job, unit, entry, store, error) &&
+                                    undo_check_ties(journal, unit, store, error)));
     }
     if (entry)
         job_touch(job, entry);

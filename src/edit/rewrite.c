@@ -150,3 +150,14 @@ gboolean rewrite_commit(Rewrite *rewrite, mode_t mode, struct timespec modified,
     return fsync(rewrite->directory) == 0 ||
            error_from_errno(error, "cannot write %s", rewrite->name);
 }
+
+gboolean overwrite_quietly(Fd fd, Text bytes, gint64 offset, GError **error)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return error_from_errno(error, "cannot read a file's times");
+    const struct timespec times[] = {status.st_atim, status.st_mtim};
+    return file_write_at(fd, bytes, offset, error) &&
+           ((futimens(fd, times) == 0 && fsync(fd) == 0) ||
+            error_from_errno(error, "cannot write"));
+}

@@ -40,3 +40,7 @@ gboolean rewrite_commit(Rewrite *rewrite, mode_t mode, struct timespec modified,
 
 /* ESTALE unless the file's file_stamp() is `stamp`. */
 gboolean check_unchanged(Fd directory, const char *name, guint64 stamp, GError **error);
+
+/* As file_write_at(), but durable, and the file keeps its mtime. For one that nobody else writes.
+ */
+gboolean overwrite_quietly(Fd fd, Text bytes, gint64 offset, GError **error);

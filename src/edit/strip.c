@@ -107,12 +107,14 @@ static gboolean strip_copy(Strip *strip, const Entry *entry, Session *copy, guin
         return FALSE;
     say_skipped(job, label, survey.unfinished_steps, "unfinished work");
     say_skipped(job, label, survey.unreadable_steps, "not wholly readable");
+    say_skipped(job, label, survey.inherited_steps,
+                "inherited; strip the session that it was forked from");
     if (!survey.strippable->len)
         return TRUE;
     g_autoptr(GPtrArray) sessions = g_ptr_array_new();
     g_ptr_array_add(sessions, copy);
     Edit edit = {entry, EDIT_STRIP, sessions, total, describe, &survey};
-    if (!job_pledge(job, key, survey.last_message, survey.digest, error))
+    if (!job_pledge(job, key, survey.last_message, survey.own_digest, error))
         return FALSE;
     if (!job_edit(job, &edit, error)) {
         count_partly_stripped(strip, copy, label, &survey, is_served);

@@ -27,14 +27,22 @@ static guint64 hash_part(guint64 hash, const Part *part)
     return hash_fields(hash_fields(hash, &tool->input), &tool->output);
 }
 
-static void add_step(Survey *survey, const Step *step, Role speaker, guint record)
+static void add_to_digests(Survey *survey, const Record *record, guint64 hash)
 {
+    survey->digest = hash_number(survey->digest, hash);
+    if (!record->inherited)
+        survey->own_digest = hash_number(survey->own_digest, hash);
+}
+
+static void add_step(Survey *survey, const Step *step, Role speaker, guint index)
+{
+    const Record *record = outline_record(survey->outline, index);
     guint calls = 0;
     guint reasoning = 0;
     gboolean is_unfinished = step->is_open;
     gboolean is_unreadable = FALSE;
     for (const Part *part = step->parts; part; part = part->next) {
-        survey->digest = hash_part(survey->digest, part);
+        add_to_digests(survey, record, hash_part(0, part));
         calls += part->kind == PART_TOOL;
         reasoning += part->kind == PART_REASONING;
         is_unfinished |= part->unfinished;
@@ -46,7 +54,11 @@ static void add_step(Survey *survey, const Step *step, Role speaker, guint recor
     /* A command that the user ran is part of what they said. */
     if (calls + reasoning == 0 || is_unfinished || is_unreadable || speaker == ROLE_USER)
         return;
-    g_array_append_val(survey->strippable, record);
+    if (record->inherited) {
+        survey->inherited_steps++;
+        return;
+    }
+    g_array_append_val(survey->strippable, index);
     survey->strippable_calls += calls;
     survey->strippable_reasoning += reasoning;
 }
@@ -69,7 +81,7 @@ gboolean survey_take(Survey *survey, const Session *session, MessageRange range,
         if (turn.number < range.first)
             continue;
         if (starts_message)
-            survey->digest = hash_number(survey->digest, (guint64)turn.role << 1 | !!turn.undone);
+            add_to_digests(survey, record, (guint64)turn.role << 1 | !!turn.undone);
         survey->messages += starts_message;
         survey->last_time = MAX(survey->last_time, stepper.step.time);
         add_step(survey, &stepper.step, turn.role, i);

@@ -20,13 +20,15 @@ typedef struct {
     guint messages;
     guint tool_calls;
     gint64 last_time;
-    guint64 digest; /* of the content alone: a fork has its source's */
+    guint64 digest;     /* of the content alone: a fork has its source's */
+    guint64 own_digest; /* the same without what is inherited */
 
     GArray *strippable; /* the records with tool calls or reasoning, and nothing in doubt */
     guint strippable_calls;
     guint strippable_reasoning;
     guint unfinished_steps;
     guint unreadable_steps;
+    guint inherited_steps; /* that would otherwise be strippable */
 } Survey;
 
 /* Optional: sees each step of the range too. */

@@ -43,6 +43,36 @@ static gboolean undo_rows(const Unit *unit, Store *store, const Piece *piece, GE
            row_batch_commit(&batch, NULL, error);
 }
 
+gboolean undo_save_ties(Journal *journal, Store *store, const GPtrArray *ties, GError **error)
+{
+    if (!ties->len)
+        return TRUE;
+    GVariantBuilder hashes;
+    g_variant_builder_init(&hashes, G_VARIANT_TYPE(PIECE_TIES_TYPE));
+    for (guint i = 0; i < ties->len; i++)
+        g_variant_builder_add(&hashes, "(^ayt)", ties->pdata[i],
+                              store->source->editing->hash_tie(store, ties->pdata[i]));
+    return journal_add_piece(journal, PIECE_TIES, g_variant_builder_end(&hashes), error);
+}
+
+gboolean undo_check_ties(Journal *journal, const Unit *unit, Store *store, GError **error)
+{
+    const Editing *editing = store->source->editing;
+    g_auto(Piece) piece = {0};
+    if (editing->hash_tie && !journal_read_piece(journal, unit, G_MAXINT64, &piece, error))
+        return FALSE;
+    for (gsize i = 0; piece.kind == PIECE_TIES && i < g_variant_n_children(piece.data); i++) {
+        const char *tie = NULL;
+        guint64 hash = 0;
+        g_variant_get_child(piece.data, i, "(^&ayt)", &tie, &hash);
+        if (editing->hash_tie(store, tie) != hash)
+            return error_set(error, ESTALE,
+                             "the session, its source or its forks have changed since; "
+                             "undo the later change first, or delete the later fork");
+    }
+    return TRUE;
+}
+
 gboolean undo_pieces(Journal *journal, const Unit *unit, Store *store, GError **error)
 {
     for (;;) {
@@ -68,6 +98,7 @@ gboolean undo_unit(Journal *journal, const Unit *unit, Store *store, GError **er
 {
     g_autoptr(Lock) lock = NULL;
     return hold_session(store, unit->session, EDIT_RESTORE, TRUE, &lock, error) &&
+           undo_check_ties(journal, unit, store, error) &&
            undo_pieces(journal, unit, store, error) && journal_drop_unit(journal, unit, error) &&
            journal_commit(journal, error);
 }

@@ -16,3 +16,9 @@ gboolean undo_unit(Journal *journal, const Unit *unit, Store *store, GError **er
 
 /* The unit's store, or NULL where this mount does not have it. */
 Store *unit_store(const Unit *unit, Catalog *catalog);
+
+/* Adds the piece that says how a change set's ties stand, now that it has been applied. */
+gboolean undo_save_ties(Journal *journal, Store *store, const GPtrArray *ties, GError **error);
+
+/* ESTALE unless they still stand so. */
+gboolean undo_check_ties(Journal *journal, const Unit *unit, Store *store, GError **error);

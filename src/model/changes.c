@@ -13,11 +13,15 @@ ChangeSet *changes_new(void)
     set->arena = arena_new();
     set->changes = g_ptr_array_new_with_free_func(change_clear);
     set->left = g_ptr_array_new_with_free_func(g_free);
+    set->affected = g_ptr_array_new();
+    set->ties = g_ptr_array_new();
     return set;
 }
 
 void changes_free(ChangeSet *set)
 {
+    g_ptr_array_unref(set->ties);
+    g_ptr_array_unref(set->affected);
     g_ptr_array_unref(set->left);
     g_ptr_array_unref(set->changes);
     arena_free(set->arena);
@@ -57,6 +61,22 @@ void changes_leave(ChangeSet *set, const char *format, ...)
     va_start(arguments, format);
     g_ptr_array_add(set->left, g_strdup_vprintf(format, arguments));
     va_end(arguments);
+}
+
+static void keep_once(ChangeSet *set, GPtrArray *strings, const char *string)
+{
+    if (!g_ptr_array_find_with_equal_func(strings, string, g_str_equal, NULL))
+        g_ptr_array_add(strings, (char *)keep(set, string));
+}
+
+void changes_affect(ChangeSet *set, const char *id)
+{
+    keep_once(set, set->affected, id);
+}
+
+void changes_tie(ChangeSet *set, const char *tie)
+{
+    keep_once(set, set->ties, tie);
 }
 
 void changes_use_database(ChangeSet *set, const char *path)

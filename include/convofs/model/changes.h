@@ -68,7 +68,9 @@ typedef struct {
 typedef struct {
     Arena *arena;
     GPtrArray *changes;
-    GPtrArray *left; /* of strings */
+    GPtrArray *left; /* these three are of strings */
+    GPtrArray *affected;
+    GPtrArray *ties;
     const char *database;
     gboolean may_commit;
     /*
@@ -87,6 +89,15 @@ Sql changes_sql(ChangeSet *set, const char *text, const char *types, ...);
 
 /* Names, for the user, a copy of the content that this edit cannot or may not change. */
 void changes_leave(ChangeSet *set, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Names, for the user, another session of the store that shows what this edit changes. */
+void changes_affect(ChangeSet *set, const char *id);
+
+/*
+ * Names, in the source's own terms, something that an undo relies on and would not notice. It is
+ * refused whole unless Editing.hash_tie() still gives what it gave just after the edit.
+ */
+void changes_tie(ChangeSet *set, const char *tie);
 
 /* Rows, in the database last named. */
 
@@ -128,7 +139,7 @@ Change *changes_splice_file(ChangeSet *set, const char *root, const char *path, 
 
 /*
  * Writes as many bytes over `original`, in place, which loses nothing that another process appends;
- * ESTALE unless they are still there.
+ * ESTALE unless they are still there. The file keeps its mtime unless the change `is_shared`.
  */
 Change *changes_overwrite_file(ChangeSet *set, const char *root, const char *path, gint64 offset,
                                Text original, const char *replacement);

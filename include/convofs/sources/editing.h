@@ -72,6 +72,9 @@ struct Editing {
     gboolean (*describe_strip)(const Stripping *stripping, ChangeSet *set, GError **error);
     gboolean (*describe_compact)(const Compacting *compacting, ChangeSet *set, GError **error);
 
+    /* For a source that calls changes_tie(): a hash of the tie's present state on disk. */
+    guint64 (*hash_tie)(Store *store, const char *tie);
+
     /* Optional: whether there is a draft, or input that the agent has yet to take. TRUE in doubt.
      */
     gboolean (*has_waiting_input)(const Session *session);

@@ -8,14 +8,15 @@ typedef struct {
     gint64 length;
 } Span;
 
-/* But for `stamp` and `undone`, the source gives the members their meaning. */
+/* But for `stamp` and the flags, the source gives the members their meaning. */
 typedef struct {
     const char *key; /* a row's natural key, never its rowid; may be NULL; shown in `status` */
     Span span;       /* bytes in a file or value, or a sequence number */
     Span partner;    /* a second place, such as a tool call's result */
     guint64 stamp;   /* differs when the record does, as far as the store gives a sign */
     guint8 kind;
-    guint8 undone; /* rewound or reverted, but still stored */
+    guint8 undone;    /* rewound or reverted, but still stored */
+    guint8 inherited; /* stored as part of another session, which alone can change it */
 } Record;
 
 /* What a source keeps from one outline for the next. It is the start of the source's own struct. */

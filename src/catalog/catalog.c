@@ -56,6 +56,8 @@ static int compare_copies(gconstpointer left, gconstpointer right)
     const Session *y = b->session;
     if (!x->store->backup != !y->store->backup)
         return x->store->backup ? 1 : -1;
+    if (x->is_empty != y->is_empty)
+        return x->is_empty - y->is_empty;
     if (x->store->source != y->store->source)
         return source_position(x->store->source) - source_position(y->store->source);
     if (x->rank != y->rank)

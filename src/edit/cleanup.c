@@ -141,12 +141,8 @@ static void remove_session(const Cleanup *cleanup, const Entry *entry, const Rul
 {
     Job *job = cleanup->job;
     g_autoptr(GError) failure = NULL;
-    if (delete_family(job, entry, &failure)) {
+    if (delete_family(job, entry, cleanup->doomed, &failure)) {
         job_say(job, "  because it is %s", rule->reason);
-        g_autoptr(GPtrArray) family = g_ptr_array_new();
-        entry_collect_family(entry, family);
-        for (guint i = 0; i < family->len; i++)
-            g_hash_table_add(cleanup->doomed, family->pdata[i]);
         return;
     }
     g_autofree char *label = entry_label(entry);

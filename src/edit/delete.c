@@ -17,6 +17,49 @@ static gboolean can_delete(const Session *copy, GError **error)
             error_set(error, EROFS, "convofs cannot delete from %s", copy->store->path));
 }
 
+static gboolean ask_stores(const GPtrArray *family, GHashTable *spared, GError **error)
+{
+    g_autoptr(GHashTable) doomed = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < family->len; i++)
+        g_hash_table_add(doomed, (gpointer)((const Entry *)family->pdata[i])->id);
+    for (guint i = 0; i < family->len; i++) {
+        const GPtrArray *copies = ((const Entry *)family->pdata[i])->copies;
+        for (guint k = 0; k < copies->len; k++) {
+            const Session *copy = copies->pdata[k];
+            const Editing *editing = session_editing(copy);
+            if (g_hash_table_add(asked, copy->store) && editing && editing->find_spared &&
+                !editing->find_spared(copy->store, doomed, spared, error))
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+/* Takes out the descendants that are not the head's alone. Those then survive to claim others. */
+static gboolean spare_shared(GPtrArray *family, GPtrArray *lines, GError **error)
+{
+    g_autoptr(GHashTable) spared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint before = 0; family->len > 1 && family->len != before;) {
+        before = family->len;
+        if (!ask_stores(family, spared, error))
+            return FALSE;
+        for (guint i = 1; i < family->len;) {
+            const Entry *entry = family->pdata[i];
+            if (!g_hash_table_contains(spared, entry->id) &&
+                g_ptr_array_find(family, entry->parent, NULL)) {
+                i++;
+                continue;
+            }
+            g_autofree char *label = entry_label(entry);
+            g_ptr_array_add(
+                lines, g_strdup_printf("kept %s: it does not belong to this session alone", label));
+            g_ptr_array_remove_index(family, i);
+        }
+    }
+    return TRUE;
+}
+
 static void add_to_group(GPtrArray *groups, Session *copy)
 {
     guint index = 0;
@@ -81,14 +124,14 @@ static gboolean describe(const GPtrArray *sessions, gpointer unused G_GNUC_UNUSE
     return session_editing(sessions->pdata[0])->describe_delete(sessions, set, error);
 }
 
-gboolean delete_family(Job *job, const Entry *head, GError **error)
+gboolean delete_family(Job *job, const Entry *head, GHashTable *deleted, GError **error)
 {
     g_autoptr(GPtrArray) family = g_ptr_array_new();
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     guint64 digest = 0;
     entry_collect_family(head, family);
-    if (!group_by_store(family, groups, lines, error) ||
+    if (!spare_shared(family, lines, error) || !group_by_store(family, groups, lines, error) ||
         !survey_family(job, family, &digest, lines, error) ||
         !job_pledge(job, head->key, family->len, digest, error))
         return FALSE;
@@ -99,6 +142,8 @@ gboolean delete_family(Job *job, const Entry *head, GError **error)
             return FALSE;
     }
     job_fulfil(job);
+    for (guint i = 0; deleted && i < family->len; i++)
+        g_hash_table_add(deleted, family->pdata[i]);
     for (guint i = 0; i < lines->len; i++)
         job_say(job, "%s", (const char *)lines->pdata[i]);
     return TRUE;
@@ -111,7 +156,7 @@ static gboolean perform(Job *job, GError **error)
         return FALSE;
     if (arguments.words[0] || arguments.inactive_since != G_MAXINT64)
         return error_set(error, EINVAL, "unknown argument");
-    return delete_family(job, job->entries->pdata[0], error);
+    return delete_family(job, job->entries->pdata[0], NULL, error);
 }
 
 const Operation delete_operation = {

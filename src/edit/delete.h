@@ -2,5 +2,8 @@
 
 #include "job.h"
 
-/* Deletes a session with its descendants, from every store that has them, or plans to. */
-gboolean delete_family(Job *job, const Entry *head, GError **error);
+/*
+ * Deletes a session with its descendants, from every store that has them, or plans to. Adds each
+ * Entry that goes to the set `deleted`, unless that is NULL.
+ */
+gboolean delete_family(Job *job, const Entry *head, GHashTable *deleted, GError **error);

@@ -32,6 +32,12 @@ gboolean hold_session(Store *store, const char *id, EditKind kind, gboolean crea
            editing->check_idle(store, id, kind, error);
 }
 
+void note_edit(Store *store, const char *id)
+{
+    if (store->source->editing->note_edit)
+        store->source->editing->note_edit(store, id);
+}
+
 gboolean edit_check(const Session *session, EditKind kind, GError **error)
 {
     g_autoptr(Lock) lock = NULL;
@@ -200,6 +206,8 @@ static gboolean apply(Execution *execution, GError **error)
     job_touch(job, execution->edit->entry);
     gboolean ok = run_batches(execution, error);
     close_database(execution);
+    const Session *session = execution->edit->sessions->pdata[0];
+    note_edit(session->store, session->id);
     if (!unit)
         return ok;
     if (ok &&

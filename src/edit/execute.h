@@ -24,3 +24,6 @@ gboolean job_edit(Job *job, const Edit *edit, GError **error);
 /* Takes the agent's lock, where it has one, and asks whether it is done with the session. */
 gboolean hold_session(Store *store, const char *id, EditKind kind, gboolean create, Lock **lock,
                       GError **error);
+
+/* Tells the source, if it wants to know, that a session was edited or put back. */
+void note_edit(Store *store, const char *id);

@@ -50,12 +50,17 @@ static FileStep *add_step(FileBatch *batch, const Change *change, const char *pa
 FileBatch file_batch_start(Journal *journal, GPtrArray *left)
 {
     return (FileBatch){
-        .journal = journal, .left = left, .steps = g_ptr_array_new_with_free_func(step_free)};
+        .journal = journal,
+        .left = left,
+        .steps = g_ptr_array_new_with_free_func(step_free),
+        .removed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
 }
 
 void file_batch_clear(FileBatch *batch)
 {
     g_clear_pointer(&batch->steps, g_ptr_array_unref);
+    g_clear_pointer(&batch->removed, g_hash_table_unref);
 }
 
 gboolean file_batch_is_full(const FileBatch *batch)
@@ -174,6 +179,8 @@ static gboolean prepare_contents(FileBatch *batch, const Change *change, Fd pare
 static gboolean prepare_removal(FileBatch *batch, const Change *change, Fd directory,
                                 const char *path, int depth, GError **error)
 {
+    if (!g_hash_table_add(batch->removed, g_build_filename(change->place, path, NULL)))
+        return TRUE;
     struct stat status;
     if (fstatat(directory, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT || error_from_errno(error, "cannot read %s/%s", change->place, path);

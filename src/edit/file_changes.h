@@ -10,6 +10,7 @@ typedef struct {
     gboolean only_estimates;
     GPtrArray *left; /* borrowed; takes a line for each copy that stays */
     GPtrArray *steps;
+    GHashTable *removed; /* the whole paths that the steps remove */
     gint64 saving;
 } FileBatch;
 

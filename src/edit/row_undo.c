@@ -9,10 +9,9 @@
 typedef struct {
     Connection *connection;
     gboolean is_shared;
-    gboolean has_rowid;
-    char *find; /* SQL, each with a parameter for every column */
+    char *find; /* SQL, each with a parameter for every column, and perhaps one for the rowid */
     char *delete;
-    char *insert; /* and then one for the rowid */
+    char *insert;
 } Table;
 
 static void table_clear(Table *table)
@@ -23,7 +22,16 @@ static void table_clear(Table *table)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
 
-static char *insert_sql(const char *name, const char *const *columns, gboolean has_rowid)
+/* A row of a full-text index has no key but its rowid, so it comes back there or not at all. */
+static gboolean is_keyed_by_rowid(Connection *connection, const char *name)
+{
+    g_auto(Rows) rows = rows_query(
+        connection, "SELECT 1 FROM sqlite_master WHERE name = ? AND rootpage = 0", "s", name);
+    return rows_next(&rows);
+}
+
+static char *insert_sql(const char *name, const char *const *columns, gboolean has_rowid,
+                        gboolean rowid_is_key)
 {
     int count = (int)g_strv_length((char **)columns);
     sqlite3_str *sql = sqlite3_str_new(NULL);
@@ -31,7 +39,9 @@ static char *insert_sql(const char *name, const char *const *columns, gboolean h
     for (int i = 0; i < count; i++)
         sqlite3_str_appendf(sql, "%s\"%w\"", i ? ", " : "", columns[i]);
     sqlite3_str_appendall(sql, ") VALUES (");
-    if (has_rowid)
+    if (rowid_is_key)
+        sqlite3_str_appendf(sql, "?%d, ", count + 1);
+    else if (has_rowid)
         sqlite3_str_appendf(
             sql, "(SELECT ?%d WHERE NOT EXISTS (SELECT 1 FROM \"%w\" WHERE rowid = ?%d)), ",
             count + 1, name, count + 1);
@@ -48,14 +58,15 @@ static Table table_of(Connection *connection, const char *name, const char *cons
     sqlite3_str_appendf(match, "FROM \"%w\" WHERE TRUE", name);
     for (const char *const *column = columns; *column; column++)
         sqlite3_str_appendf(match, " AND \"%w\".\"%w\" IS ?", name, *column);
-    g_autoptr(SqlText) from = sqlite3_str_finish(match);
     gboolean has_rowid = g_str_equal(rowid_column(connection, name), "rowid");
+    gboolean rowid_is_key = has_rowid && is_keyed_by_rowid(connection, name);
+    sqlite3_str_appendall(match, rowid_is_key ? " AND rowid = ?" : "");
+    g_autoptr(SqlText) from = sqlite3_str_finish(match);
     return (Table){
         .connection = connection,
-        .has_rowid = has_rowid,
         .find = sqlite3_mprintf("SELECT 1 %s", from),
         .delete = sqlite3_mprintf("DELETE %s", from),
-        .insert = insert_sql(name, columns, has_rowid),
+        .insert = insert_sql(name, columns, has_rowid, rowid_is_key),
     };
 }
 
@@ -69,8 +80,9 @@ static gboolean run_on_row(const Table *table, const char *sql, GVariant *row, g
     g_variant_get(row, "(mx@a" VALUE_TYPE ")", &has_rowid, &rowid, &values);
     g_auto(Rows) rows = rows_query(table->connection, sql, "");
     bind_stored(&rows, 1, values);
-    if (rows.statement && sql == table->insert && table->has_rowid)
-        sqlite3_bind_int64(rows.statement, (int)g_variant_n_children(values) + 1, rowid);
+    int rowid_parameter = (int)g_variant_n_children(values) + 1;
+    if (sqlite3_bind_parameter_count(rows.statement) == rowid_parameter)
+        sqlite3_bind_int64(rows.statement, rowid_parameter, rowid);
     *found = rows_next(&rows);
     return rows_finish(&rows, error);
 }

@@ -73,7 +73,7 @@ gboolean undo_check_ties(Journal *journal, const Unit *unit, Store *store, GErro
     return TRUE;
 }
 
-gboolean undo_pieces(Journal *journal, const Unit *unit, Store *store, GError **error)
+static gboolean undo_each(Journal *journal, const Unit *unit, Store *store, GError **error)
 {
     for (;;) {
         g_auto(Piece) piece = {0};
@@ -92,6 +92,13 @@ gboolean undo_pieces(Journal *journal, const Unit *unit, Store *store, GError **
             !journal_commit(journal, error))
             return FALSE;
     }
+}
+
+gboolean undo_pieces(Journal *journal, const Unit *unit, Store *store, GError **error)
+{
+    gboolean ok = undo_each(journal, unit, store, error);
+    note_edit(store, unit->session);
+    return ok;
 }
 
 gboolean undo_unit(Journal *journal, const Unit *unit, Store *store, GError **error)

@@ -127,7 +127,7 @@ Change *changes_splice_row(ChangeSet *set, const char *table, const char *column
 
 /* Files, at `path` below `root`. Neither ".." nor a symlink is followed below the root. */
 
-/* A file, or a directory and all in it. One that is not there is no error. */
+/* A file, or a directory and all in it. One that is not there, or goes earlier, is no error. */
 Change *changes_remove_path(ChangeSet *set, const char *root, const char *path);
 
 /*

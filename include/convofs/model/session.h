@@ -41,6 +41,7 @@ typedef struct {
     gint64 updated;
     Activity activity;
     gboolean archived;
+    gboolean is_empty; /* surely has no messages, and so gives way to any other copy */
 } Session;
 
 Session *session_new(Store *store, const char *locator, guint64 stamp);

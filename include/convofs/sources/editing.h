@@ -65,6 +65,11 @@ struct Editing {
     Lock *(*lock)(Store *store, const char *id, EditKind kind, gboolean create, GError **error);
 
     /*
+     * Optional. Of the set of ids that are to be deleted, adds to `spared` a copy of each that does
+     * not belong to the others alone, such as a sub-agent that a fork lists too.
+     */
+    gboolean (*find_spared)(Store *store, GHashTable *doomed, GHashTable *spared, GError **error);
+    /*
      * `sessions` are this store's copies of a session and its descendants, parents first. The set
      * must hide each from the agent in one step, before it clears away the rest.
      */
@@ -74,6 +79,9 @@ struct Editing {
 
     /* For a source that calls changes_tie(): a hash of the tie's present state on disk. */
     guint64 (*hash_tie)(Store *store, const char *tie);
+
+    /* Optional: follows an edit or undo, for a list() that could miss it by the store's signs. */
+    void (*note_edit)(Store *store, const char *id);
 
     /* Optional: whether there is a draft, or input that the agent has yet to take. TRUE in doubt.
      */

@@ -1,5 +1,6 @@
 core_sources += files(
   'chat.c',
+  'edit.c',
   'protobuf.c',
   'records.c',
   'source.c',

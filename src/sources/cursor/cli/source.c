@@ -8,11 +8,10 @@
 #include "../cursor.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/timestamp.h"
+#include "edit.h"
 #include "records.h"
 #include "state.h"
 
-#define DATABASE "store.db"
-#define SIDE_FILE "meta.json"
 #define UNTITLED "New Agent"
 #define MAX_ENTRIES_BEFORE_PROMPT 8
 /* A commit becomes visible only after its last write to the log has been synced. */
@@ -186,6 +185,7 @@ static gboolean describe(FileStore *store, const FileEntry *file, Session *sessi
     if (!chat || !chat_read_head(chat, arena, &head, error))
         return FALSE;
     session->updated = MAX(file->modified, written_log(store, file).modified);
+    session->is_empty = !head.root.length;
     describe_from_metadata(&head, folder, session);
     if (!(session->title && session->directory) &&
         !describe_from_messages(chat, &head, session, error))
@@ -252,4 +252,5 @@ const Source cursor_cli_source = {
     .outline = outline_chat,
     .decode = decode,
     .resume_command = resume_command,
+    .editing = &cli_editing,
 };

@@ -26,7 +26,7 @@ static const Token *either(const Token *object, const char *path, const char *ot
     return value ? value : token_get(object, other_path);
 }
 
-static const Token *content_of(const Token *message)
+const Token *message_content(const Token *message)
 {
     return either(message, "message.content", "content");
 }
@@ -42,6 +42,22 @@ static gboolean is_result(const Token *block)
     return has_type(block, "tool-result", "tool_result");
 }
 
+static gboolean is_call(const Token *block)
+{
+    return has_type(block, "tool-call", "tool_use");
+}
+
+static gboolean is_reasoning(const Token *block)
+{
+    return has_type(block, "reasoning", "thinking");
+}
+
+gboolean message_block_is_work(const Token *block)
+{
+    return is_call(block) || is_result(block) || is_reasoning(block) ||
+           has_type(block, "redacted-reasoning", "redacted_thinking");
+}
+
 static gboolean is_text(const Token *block)
 {
     return token_is(token_get(block, "type"), "text");
@@ -49,11 +65,11 @@ static gboolean is_text(const Token *block)
 
 static gboolean has_only_results(const Token *message)
 {
-    TOKEN_FOREACH (block, content_of(message)) {
+    TOKEN_FOREACH (block, message_content(message)) {
         if (!is_result(block))
             return FALSE;
     }
-    return token_first(content_of(message)) != NULL;
+    return token_first(message_content(message)) != NULL;
 }
 
 Speaker message_speaker(const Token *message)
@@ -147,9 +163,9 @@ static void collect_result(Reply *reply, const Token *block, const Token *messag
 static void collect_results(Reply *reply, const Token *message)
 {
     gboolean is_answer = message_speaker(message) == SPEAKER_TOOL;
-    if (is_answer && token_type(content_of(message)) == TOKEN_STRING)
+    if (is_answer && token_type(message_content(message)) == TOKEN_STRING)
         collect_result(reply, message, message);
-    TOKEN_FOREACH (block, content_of(message)) {
+    TOKEN_FOREACH (block, message_content(message)) {
         if (is_answer || is_result(block))
             collect_result(reply, block, message);
     }
@@ -248,12 +264,11 @@ static void add_blocks(Reply *reply, Speaker speaker, const Token *content)
             step->model = token_text(step->arena, token_get(block, MODEL));
         if (is_text(block))
             add_text(reply, speaker, token_get(block, "text"), is_framed);
-        else if (has_type(block, "tool-call", "tool_use"))
+        else if (is_call(block))
             add_call(reply, block);
-        else if (has_type(block, "reasoning", "thinking"))
+        else if (is_reasoning(block))
             step_add_string(step, PART_REASONING, either(block, "text", "thinking"));
-        else if (!add_attachment(step, block) && !is_result(block) &&
-                 !has_type(block, "redacted-reasoning", "redacted_thinking"))
+        else if (!add_attachment(step, block) && !message_block_is_work(block))
             step_skip(step, "a block of an unknown type");
     }
 }
@@ -276,7 +291,7 @@ void message_decode(Step *step, MessageForm form, const Token *message, const GP
         collect_results(&reply, answers->pdata[i]);
 
     Speaker speaker = message_speaker(message);
-    const Token *content = content_of(message);
+    const Token *content = message_content(message);
     step->time = token_time(token_get(message, "timestamp"));
     step->model = token_text(step->arena, either(message, "model", MODEL));
     if (token_is_true(token_get(message, "providerOptions.cursor.isSummary")))

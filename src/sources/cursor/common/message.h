@@ -21,6 +21,12 @@ typedef enum {
 
 Speaker message_speaker(const Token *message);
 
+/* The list of blocks, or the one string. */
+const Token *message_content(const Token *message);
+
+/* Whether a block is a tool's call or result, or reasoning. */
+gboolean message_block_is_work(const Token *block);
+
 /* `answers` holds the Tokens of the tools' messages that follow, and may be NULL. */
 void message_decode(Step *step, MessageForm form, const Token *message, const GPtrArray *answers);
 

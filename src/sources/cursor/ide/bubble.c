@@ -22,6 +22,12 @@ gboolean bubble_is_prompt(const Token *bubble)
            !text_has_prefix(token_raw(token_get(bubble, "text")), "\"<system_notification>");
 }
 
+gboolean bubble_is_work(const Token *bubble)
+{
+    gint64 capability = token_integer(token_get(bubble, "capabilityType"), 0);
+    return capability == TOOL_CAPABILITY || capability == THINKING_CAPABILITY;
+}
+
 gint64 bubble_time(const Token *bubble)
 {
     static const char *const MEMBERS[] = {
@@ -143,7 +149,7 @@ static void add_summary(Step *step, const Token *bubble)
 {
     const Token *summary =
         token_parse_nested(step->arena, token_get(bubble, "conversationSummary"));
-    gboolean is_alone = !step->parts && step->role == ROLE_ASSISTANT;
+    gboolean is_alone = !step->parts && step->role == ROLE_ASSISTANT && !bubble_is_work(bubble);
     PartKind kind = is_alone ? PART_TEXT : PART_INJECTED;
     if (step_add_string(step, kind, token_get(summary, "summary")) && is_alone)
         step->role = ROLE_COMPACTION;

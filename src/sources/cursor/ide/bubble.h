@@ -3,9 +3,13 @@
 
 #include "convofs/model/step.h"
 
+#define TOOL_CAPABILITY 15
+#define THINKING_CAPABILITY 30
+
 /* Each of these takes NULL. The first also takes a bubble's header. */
 Role bubble_role(const Token *bubble);
 gboolean bubble_is_prompt(const Token *bubble); /* typed by the user */
+gboolean bubble_is_work(const Token *bubble);   /* marked as a tool call or a thought */
 gint64 bubble_time(const Token *bubble);
 Text bubble_text(Arena *arena, const Token *bubble);
 Text bubble_model(Arena *arena, const Token *bubble);

@@ -89,17 +89,6 @@ static gboolean is_told(const Chat *chat, const ChatLists *lists, int count)
     return session->title && session->directory && session->created && session->updated;
 }
 
-static GStrv children_of(const Composer *composer)
-{
-    static const char *const MEMBERS[] = {"subagentComposerIds", "subComposerIds"};
-    g_autoptr(GStrvBuilder) children = g_strv_builder_new();
-    for (gsize i = 0; i < G_N_ELEMENTS(MEMBERS); i++) {
-        TOKEN_FOREACH (child, token_get(composer->document, MEMBERS[i]))
-            g_strv_builder_add(children, token_text(composer->arena, child).data);
-    }
-    return g_strv_builder_end(children);
-}
-
 /* A bubble that cannot be read is reported when someone looks inside the session. */
 static const Token *bubble_at(Composer *composer, const Outline *outline, guint index)
 {
@@ -130,11 +119,12 @@ static gboolean is_start_of_other_id(const Chat *chat, Connection *connection)
 }
 
 static gboolean read_rows(Chat *chat, Connection *connection, const ChatLists *lists,
-                          GError **error)
+                          gboolean has_bubbles, GError **error)
 {
     forget_rows(chat);
     chat->exists = TRUE;
-    if (chat->entry && chat->entry_suffices && !chat->was_rewritten &&
+    chat->is_empty = FALSE;
+    if (has_bubbles && chat->entry && chat->entry_suffices && !chat->was_rewritten &&
         is_told(chat, lists, TOLD_BY_OWN_ROW) && state_has_value(connection, chat->rowid))
         return TRUE;
 
@@ -143,8 +133,9 @@ static gboolean read_rows(Chat *chat, Connection *connection, const ChatLists *l
         return FALSE;
     if (composer->damage)
         chat->problem = g_strdup(composer->damage->message);
+    chat->is_empty = !has_bubbles && !composer->embedded->len;
     chat->own = head_new(composer->arena, composer->document);
-    chat->children = children_of(composer);
+    chat->children = composer_children(composer->arena, composer->document);
     chat->running_until = composer_running_until(composer);
     if (composer->document && is_told(chat, lists, TOLD_BY_BUBBLES))
         return TRUE;
@@ -159,9 +150,10 @@ void chat_refresh(Chat *chat, Connection *connection, const ChatLists *lists)
     g_autoptr(GError) error = NULL;
     guint64 rows = 0;
     if (changes_digest(connection, chat->id, &rows, &error)) {
+        gboolean has_bubbles = rows != 0;
         rows = hash_number(hash_number(rows, (guint64)chat->rowid), chat->entry_digest);
         if (rows != chat->rows)
-            read_rows(chat, connection, lists, &error);
+            read_rows(chat, connection, lists, has_bubbles, &error);
     }
     chat->rows = error ? 0 : rows;
     chat->is_touched = error != NULL;
@@ -181,6 +173,17 @@ static gboolean is_archived(const Accounts *accounts)
     return FALSE;
 }
 
+/* A sub-agent that outlives its parent passes to the fork that lists it. */
+static void settle_parent(Session *session, const ChatLists *lists, const char *lister)
+{
+    const Chat *parent =
+        session->parent_id ? g_hash_table_lookup(lists->chats, session->parent_id) : NULL;
+    if (!lister || (parent && parent->exists))
+        return;
+    g_free(session->parent_id);
+    session->parent_id = g_strdup(lister);
+}
+
 void chat_list(const Chat *chat, const ChatLists *lists, const char *parent_id, gint64 now,
                Store *store, Inventory *inventory)
 {
@@ -191,6 +194,7 @@ void chat_list(const Chat *chat, const ChatLists *lists, const char *parent_id, 
     Accounts accounts = accounts_of(chat, lists);
     Activity activity = chat->running_until > now ? ACTIVITY_RUNNING : ACTIVITY_IDLE;
     guint64 stamp = hash_string(hash_number(chat->rows, activity), parent_id);
+    stamp = hash_number(stamp, chat->is_empty);
     for (int i = 0; i < TELLER_COUNT; i++) {
         stamp = hash_number(stamp, accounts.heads[i] ? accounts.heads[i]->digest : 0);
         stamp = place_hash(stamp, accounts.places[i]);
@@ -201,10 +205,10 @@ void chat_list(const Chat *chat, const ChatLists *lists, const char *parent_id, 
     Session *session = session_new(store, chat->id, stamp);
     session->id = g_strdup(chat->id);
     session->activity = activity;
+    session->is_empty = chat->is_empty;
     session->archived = is_archived(&accounts);
     for (int i = 0; i < TELLER_COUNT; i++)
         head_apply(accounts.heads[i], accounts.places[i], session);
-    if (!session->parent_id)
-        session->parent_id = g_strdup(parent_id);
+    settle_parent(session, lists, parent_id);
     inventory_add(inventory, session);
 }

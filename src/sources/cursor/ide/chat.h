@@ -11,6 +11,7 @@ typedef struct {
     gboolean is_touched;    /* its rows are to be looked at again */
     guint64 rows;           /* stands for all its rows as they were last read; 0 to read afresh */
     gboolean exists;        /* some row has a value */
+    gboolean is_empty;      /* it has no bubbles */
     char *problem;
 
     guint64 entry_digest;    /* stands for its row in the table of heads */
@@ -31,6 +32,7 @@ typedef struct {
 typedef struct {
     GHashTable *heads; /* those in the global ItemTable */
     const Workspaces *workspaces;
+    GHashTable *chats; /* id -> Chat */
 } ChatLists;
 
 Chat *chat_new(const char *id);

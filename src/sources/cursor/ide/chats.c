@@ -25,6 +25,9 @@ struct Chats {
     gint64 heads_rowid; /* of the list in ItemTable, as last read */
     char *heads_problem;
 
+    GAsyncQueue *edited; /* the ids of chats that we have changed */
+    gboolean was_edited;
+
     guint64 version; /* of the last survey that was carried through */
     guint survey;
     Marks marks;
@@ -41,12 +44,14 @@ Chats *chats_new(Database *database, const Workspaces *workspaces)
     chats->database = database;
     chats->all = g_ptr_array_new_with_free_func((GDestroyNotify)chat_free);
     chats->by_id = g_hash_table_new(g_str_hash, g_str_equal);
-    chats->lists = (ChatLists){head_table_new(), workspaces};
+    chats->lists = (ChatLists){head_table_new(), workspaces, chats->by_id};
+    chats->edited = g_async_queue_new_full(g_free);
     return chats;
 }
 
 void chats_free(Chats *chats)
 {
+    g_async_queue_unref(chats->edited);
     g_hash_table_unref(chats->lists.heads);
     g_hash_table_unref(chats->by_id);
     g_ptr_array_unref(chats->all);
@@ -68,6 +73,13 @@ static Chat *chat_for(Chats *chats, const char *id)
 static void touch(const char *id, gpointer chats)
 {
     chat_for(chats, id)->is_touched = TRUE;
+}
+
+/* Nothing else would show that such a chat has come back. */
+static void touch_if_without_own_row(const char *id, gpointer chats)
+{
+    Chat *chat = chat_for(chats, id);
+    chat->is_touched |= !chat->rowid;
 }
 
 static void set_rowid(Chat *chat, gint64 rowid)
@@ -184,12 +196,15 @@ static gboolean survey(Chats *chats, Snapshot *snapshot, gboolean review, gboole
         return FALSE;
     if ((review || change == CHANGE_RENUMBERED) && !touch_all(chats, snapshot, review, error))
         return FALSE;
+    if (chats->was_edited && !changes_visit_all(snapshot, touch_if_without_own_row, chats, error))
+        return FALSE;
     if (!survey_own_rows(chats, snapshot, &signs, error) ||
         !survey_entries(chats, snapshot, &signs, error) ||
         !survey_global_list(chats, snapshot, error))
         return FALSE;
     note_what_went(chats);
-    *is_explained = !chats->marks.is_set || change == CHANGE_WRITTEN || signs != chats->signs;
+    *is_explained = !chats->marks.is_set || chats->was_edited || change == CHANGE_WRITTEN ||
+                    signs != chats->signs;
     chats->marks = marks;
     chats->signs = signs;
     return TRUE;
@@ -249,18 +264,38 @@ static gboolean catch_up(Chats *chats, guint64 version, gboolean review, GError 
     if (!take_survey(chats, &version, review, error) || !read_touched(chats, error))
         return FALSE;
     chats->version = version;
+    chats->was_edited = FALSE;
     return TRUE;
+}
+
+void chats_note_edit(Chats *chats, const char *id)
+{
+    g_async_queue_push(chats->edited, g_strdup(id));
+}
+
+/* Our edits and undos keep rowids as they were, and so leave none of the usual signs. */
+static void take_edits(Chats *chats)
+{
+    for (char *id; (id = g_async_queue_try_pop(chats->edited)); g_free(id)) {
+        Chat *chat = chat_for(chats, id);
+        chat->is_touched = TRUE;
+        chat->rows = 0;
+        chats->heads_rowid = -1;
+        chats->was_edited = TRUE;
+    }
 }
 
 gboolean chats_update(Chats *chats, gboolean *changed, GError **error)
 {
+    take_edits(chats);
     guint64 version = 0;
     if (!database_version(chats->database, &version, error)) {
         chats->version = 0;
         return FALSE;
     }
-    *changed |= version != chats->version || timestamp_now() >= chats->next_stop;
-    if (version != chats->version && !catch_up(chats, version, FALSE, error))
+    gboolean is_behind = version != chats->version || chats->was_edited;
+    *changed |= is_behind || timestamp_now() >= chats->next_stop;
+    if (is_behind && !catch_up(chats, version, FALSE, error))
         return FALSE;
 
     gint64 started = g_get_monotonic_time();

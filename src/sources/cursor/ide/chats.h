@@ -10,6 +10,9 @@ typedef struct Chats Chats;
 Chats *chats_new(Database *database, const Workspaces *workspaces);
 void chats_free(Chats *chats);
 
+/* From any thread: has the next update read this chat afresh, whatever the signs say. */
+void chats_note_edit(Chats *chats, const char *id);
+
 /* Catches up with the database. Sets `changed` where the listing may differ from the last. */
 gboolean chats_update(Chats *chats, gboolean *changed, GError **error);
 

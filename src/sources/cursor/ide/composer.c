@@ -1,10 +1,10 @@
 #include "composer.h"
 
+#include "bubble.h"
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 #include "head.h"
 
-#define TOOL_CAPABILITY 15
 #define ABORTED_SETTLES_MS ((gint64)3 * 60 * 1000)
 
 static Composer *composer_new(Connection *connection, const char *id)
@@ -35,19 +35,17 @@ Composer *composer_open(Connection *connection, const char *id, GError **error)
 {
     g_autoptr(Composer) composer = composer_new(connection, id);
     const char *key = text_printf(composer->arena, COMPOSER_PREFIX "%s", id).data;
-    if (!state_read(connection, key, composer->arena, &composer->document, &composer->damage) &&
+    if (!state_read_row(connection, CHAT_TABLE, key, composer->arena, &composer->row,
+                        &composer->damage) &&
         !error_is_bad_record(composer->damage)) {
         g_propagate_error(error, g_steal_pointer(&composer->damage));
         return NULL;
     }
+    composer->document = composer->row.value;
     add_embedded(composer, "conversation");
     composer->ordered = composer->embedded->len;
     add_embedded(composer, "conversationMap");
-    TOKEN_FOREACH (capability, token_get(composer->document, "capabilities")) {
-        if (token_integer(token_get(capability, "type"), 0) == TOOL_CAPABILITY)
-            composer->calls =
-                token_parse_nested(composer->arena, token_get(capability, "data.bubbleDataMap"));
-    }
+    composer->calls = token_parse_nested(composer->arena, composer_stored_calls(composer));
     return g_steal_pointer(&composer);
 }
 
@@ -79,6 +77,26 @@ Composer *composer_open_tab(const char *database, const char *id, GError **error
     add_embedded(composer, "bubbles");
     composer->ordered = composer->embedded->len;
     return composer;
+}
+
+const Token *composer_stored_calls(const Composer *composer)
+{
+    TOKEN_FOREACH (capability, token_get(composer->document, "capabilities")) {
+        if (token_integer(token_get(capability, "type"), 0) == TOOL_CAPABILITY)
+            return token_get(capability, "data.bubbleDataMap");
+    }
+    return NULL;
+}
+
+GStrv composer_children(Arena *arena, const Token *document)
+{
+    static const char *const MEMBERS[] = {"subagentComposerIds", "subComposerIds"};
+    g_autoptr(GStrvBuilder) children = g_strv_builder_new();
+    for (gsize i = 0; i < G_N_ELEMENTS(MEMBERS); i++) {
+        TOKEN_FOREACH (child, token_get(document, MEMBERS[i]))
+            g_strv_builder_add(children, token_text(arena, child).data);
+    }
+    return g_strv_builder_end(children);
 }
 
 const Token *composer_call(const Composer *composer, const Token *bubble)

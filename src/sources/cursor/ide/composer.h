@@ -10,6 +10,7 @@ typedef struct {
     Connection *connection; /* borrowed; NULL for a tab */
     const char *id;         /* borrowed */
     Arena *arena;
+    StateRow row;          /* its own; all zeroes for a tab */
     const Token *document; /* NULL where it is absent or damaged */
     GError *damage;        /* why it could not be parsed */
     GPtrArray *embedded;   /* of Token: first those in order, then those of conversationMap */
@@ -22,6 +23,12 @@ Composer *composer_open(Connection *connection, const char *id, GError **error);
 Composer *composer_open_tab(const char *database, const char *id, GError **error);
 void composer_free(Composer *composer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Composer, composer_free)
+
+/* The value that holds `calls`: as a rule a string of JSON. */
+const Token *composer_stored_calls(const Composer *composer);
+
+/* The ids of the sub-agents and variants that a chat's own row lists, for g_strfreev(). */
+GStrv composer_children(Arena *arena, const Token *document);
 
 /* The tool call of an embedded bubble, or NULL. */
 const Token *composer_call(const Composer *composer, const Token *bubble);

@@ -1,5 +1,6 @@
 #include "../common/slug.h"
 #include "../cursor.h"
+#include "edit.h"
 #include "store.h"
 
 #define GLOBAL_STORAGE "globalStorage"
@@ -97,4 +98,5 @@ const Source cursor_ide_source = {
     .reader_close = ide_reader_close,
     .outline = ide_outline,
     .decode = ide_decode,
+    .editing = &ide_editing,
 };

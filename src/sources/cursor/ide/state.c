@@ -9,29 +9,37 @@ gboolean state_parse(Arena *arena, Text bytes, const Token **value, GError **err
     return *value != NULL;
 }
 
-static gboolean read_value(Connection *connection, const char *table, const char *sql,
-                           const char *key, Arena *arena, const Token **value, GError **error)
+gboolean state_read_row(Connection *connection, const char *table, const char *key, Arena *arena,
+                        StateRow *row, GError **error)
 {
-    *value = NULL;
+    *row = (StateRow){.table = table, .key = key};
     if (!connection_has(connection, table, NULL))
         return TRUE;
+    const char *sql = g_str_equal(table, ITEM_TABLE)
+                          ? "SELECT value FROM ItemTable WHERE key = ?"
+                          : "SELECT value FROM cursorDiskKV WHERE key = ?";
     g_auto(Rows) rows = rows_query(connection, sql, "s", key);
-    Text bytes = rows_next(&rows) ? text_copy(arena, rows_bytes(&rows, 0)) : (Text){0};
-    return rows_finish(&rows, error) && state_parse(arena, bytes, value, error);
+    if (rows_next(&rows))
+        row->bytes = text_copy(arena, rows_bytes(&rows, 0));
+    return rows_finish(&rows, error) && state_parse(arena, row->bytes, &row->value, error);
 }
 
 gboolean state_read(Connection *connection, const char *key, Arena *arena, const Token **value,
                     GError **error)
 {
-    return read_value(connection, "cursorDiskKV", "SELECT value FROM cursorDiskKV WHERE key = ?",
-                      key, arena, value, error);
+    StateRow row;
+    gboolean ok = state_read_row(connection, CHAT_TABLE, key, arena, &row, error);
+    *value = row.value;
+    return ok;
 }
 
 gboolean state_read_item(Connection *connection, const char *key, Arena *arena, const Token **value,
                          GError **error)
 {
-    return read_value(connection, "ItemTable", "SELECT value FROM ItemTable WHERE key = ?", key,
-                      arena, value, error);
+    StateRow row;
+    gboolean ok = state_read_row(connection, ITEM_TABLE, key, arena, &row, error);
+    *value = row.value;
+    return ok;
 }
 
 gboolean state_has_value(Connection *connection, gint64 rowid)

@@ -10,6 +10,9 @@
 #define STATE_FILE "state.vscdb"
 #define WORKSPACE_FILE "workspace.json"
 
+#define CHAT_TABLE "cursorDiskKV"
+#define ITEM_TABLE "ItemTable"
+
 #define COMPOSER_PREFIX "composerData:"     /* a chat's own row */
 #define BUBBLE_PREFIX "bubbleId:"           /* one prompt, thought, tool call or run of text */
 #define CHUNK_PREFIX "composerConvHeaders:" /* part of the order of a chat's bubbles */
@@ -19,6 +22,7 @@
 #define WORKSPACE_HEADS_KEY "composer.composerData"
 #define TABS_KEY "workbench.panel.aichat.view.aichat.chatdata"
 #define PANE_PREFIX "workbench.panel.composerChatViewPane."
+#define VIEW_PREFIX "workbench.panel.aichat.view." /* and a chat's id: a member of a pane */
 
 /* Matches, through the index, the keys that start with parameter 1, which ends in a colon. */
 #define KEY_HAS_PREFIX "key >= ?1 AND key < substr(?1, 1, length(?1) - 1) || ';'"
@@ -31,6 +35,17 @@ gboolean state_read(Connection *connection, const char *key, Arena *arena, const
                     GError **error);
 gboolean state_read_item(Connection *connection, const char *key, Arena *arena, const Token **value,
                          GError **error);
+
+typedef struct {
+    const char *table;
+    const char *key;
+    Text bytes;
+    const Token *value;
+} StateRow;
+
+/* The same, with all that an edit of the value needs. Borrows `table` and `key`. */
+gboolean state_read_row(Connection *connection, const char *table, const char *key, Arena *arena,
+                        StateRow *row, GError **error);
 
 /* The same for bytes that the caller has selected. They must outlast the value. */
 gboolean state_parse(Arena *arena, Text bytes, const Token **value, GError **error);

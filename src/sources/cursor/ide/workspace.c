@@ -6,7 +6,6 @@
 #include "convofs/base/hash.h"
 #include "convofs/base/timestamp.h"
 
-#define VIEW_PREFIX "workbench.panel.aichat.view."
 /* A commit becomes visible a little after the write that gives it away. */
 #define SETTLE_MS 1000
 

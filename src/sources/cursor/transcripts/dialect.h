@@ -1,8 +1,10 @@
 /* The two ways in which a transcript is written: JSON Lines, and the older plain text. */
 #pragma once
 
-#include "../../files/jsonl.h"
+#include "../../files/fileedit.h"
 #include "convofs/model/step.h"
+
+#define FOLDER "agent-transcripts"
 
 /* The records of a file as far as it has been read. */
 typedef struct {
@@ -10,6 +12,12 @@ typedef struct {
     JsonlProgress progress;
     guint limit; /* reading stops once this many records are whole */
 } Scan;
+
+/* What an outline keeps. */
+typedef struct {
+    Memo memo;
+    Scan scan;
+} ScanMemo;
 
 static inline Record *scan_last(const Scan *scan)
 {
@@ -23,8 +31,18 @@ typedef struct {
     /* Reads on from where the scan stopped. It may change the last record. */
     gboolean (*scan)(Fd fd, Scan *scan, GError **error);
     gboolean (*decode)(Fd fd, const Record *record, Step *step, GError **error);
+    /* Takes the tool calls and reasoning out of the record at `index`. */
+    gboolean (*strip)(FileEdit *edit, const Outline *outline, guint index, Arena *arena,
+                      GError **error);
 } Dialect;
 
+/* Session.variant, and also the rank: where a chat has both, the JSON is the later. */
+enum {
+    VARIANT_PLAIN,
+    VARIANT_JSON,
+};
+
+extern const Dialect *const DIALECTS[];
 extern const Dialect json_dialect;
 extern const Dialect plain_dialect;
 

@@ -146,6 +146,56 @@ static gboolean decode(Fd fd, const Record *record, Step *step, GError **error)
     return TRUE;
 }
 
+static gboolean is_work(const Token *block, gpointer unused G_GNUC_UNUSED)
+{
+    return message_block_is_work(block);
+}
+
+static gboolean is_only_work(const Token *line)
+{
+    TOKEN_FOREACH (block, message_content(line)) {
+        if (!message_block_is_work(block))
+            return FALSE;
+    }
+    return token_type(message_content(line)) == TOKEN_ARRAY;
+}
+
+typedef struct {
+    FileEdit *edit;
+    gint64 end;
+} Dropping;
+
+static gboolean drop_answer(const JsonlEntry *entry, gpointer data)
+{
+    const Dropping *dropping = data;
+    if (message_speaker(entry->root) == SPEAKER_TOOL)
+        file_edit_drop(dropping->edit, entry->span);
+    return entry->span.offset + entry->span.length < dropping->end;
+}
+
+/* The first line of a reply stays even if nothing is left in it, and holds the reply's number. */
+static gboolean strip(FileEdit *edit, const Outline *outline, guint index, Arena *arena,
+                      GError **error)
+{
+    const Record *record = outline_record(outline, index);
+    const Token *line = jsonl_read(edit->fd, record->span, arena, error);
+    if (!line)
+        return FALSE;
+    Splices *splices = file_edit_at(edit, line, record->span);
+    if (message_speaker(line) == SPEAKER_TOOL) {
+        /* An answer to nothing reads as a reply, and an empty one of the user's would not. */
+        splices_replace(splices, token_get(line, "role"), TEXT("\"assistant\""));
+        splices_replace(splices, message_content(line), TEXT("[]"));
+    } else if (is_only_work(line) && index && record[-1].kind == LINE_REPLY) {
+        file_edit_drop(edit, record->span);
+    } else {
+        splices_remove_items(splices, message_content(line), is_work, NULL);
+    }
+    JsonlProgress from = {.offset = record->partner.offset};
+    Dropping dropping = {edit, from.offset + record->partner.length};
+    return !record->partner.length || jsonl_scan(edit->fd, &from, drop_answer, &dropping, error);
+}
+
 static gboolean note_ending(const JsonlEntry *entry, gpointer has_ended)
 {
     *(gboolean *)has_ended = is_event(entry->root, "turn_ended");
@@ -158,4 +208,4 @@ gboolean json_transcript_has_ended(Fd fd)
     return jsonl_scan_tail(fd, TAIL_BYTES, note_ending, &has_ended, NULL) && has_ended;
 }
 
-const Dialect json_dialect = {recognise, scan_lines, decode};
+const Dialect json_dialect = {recognise, scan_lines, decode, strip};

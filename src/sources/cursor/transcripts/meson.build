@@ -1,4 +1,5 @@
 core_sources += files(
+  'edit.c',
   'json.c',
   'plain.c',
   'source.c',

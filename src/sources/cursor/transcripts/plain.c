@@ -125,7 +125,8 @@ static Text take_indented(Arena *arena, Text *rest)
 {
     g_autoptr(GString) out = g_string_new(NULL);
     Text line;
-    for (Text ahead = *rest; text_next_line(&ahead, &line) && (is_indented(line) || !line.length);
+    for (Text ahead = *rest;
+         text_next_line(&ahead, &line) && (is_indented(line) || !text_trim(line).length);
          *rest = ahead) {
         text_append(out, text_skip(line, text_has_prefix(line, "  ") ? 2 : 0));
         g_string_append_c(out, '\n');
@@ -225,4 +226,27 @@ static gboolean decode(Fd fd, const Record *record, Step *step, GError **error)
     return TRUE;
 }
 
-const Dialect plain_dialect = {recognise, scan_messages, decode};
+/* Keeps what decode_reply() takes for text. It works on the bytes as stored. */
+static gboolean strip(FileEdit *edit, const Outline *outline, guint index, Arena *arena,
+                      GError **error)
+{
+    Span span = outline_record(outline, index)->span;
+    Text whole;
+    if (!file_read_range(edit->fd, span.offset, span.length, arena, &whole, error))
+        return FALSE;
+    Text rest = whole;
+    take_block(&rest);
+    for (Text heading; text_next_line(&rest, &heading);) {
+        Text block = take_block(&rest);
+        if (text_has_prefix(heading, CALL))
+            take_arguments(arena, &block, is_tool_heading(rest), &(Fields){0});
+        else
+            take_indented(arena, &block);
+        gint64 start = heading.data - whole.data;
+        gsize end = whole.length - rest.length - (text_trim(block).length ? block.length : 0);
+        splices_add(&edit->splices, span.offset + start, (gint64)end - start, (Text){0});
+    }
+    return TRUE;
+}
+
+const Dialect plain_dialect = {recognise, scan_messages, decode, strip};

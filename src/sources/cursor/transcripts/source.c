@@ -12,18 +12,12 @@
 #include "../cursor.h"
 #include "convofs/base/timestamp.h"
 #include "dialect.h"
+#include "edit.h"
 
-#define FOLDER "agent-transcripts"
 #define TRUST_FILE ".workspace-trusted"
 #define MAX_RECORDS_BEFORE_PROMPT 8
 
-/* Also the rank: where a chat has both, the JSON is the later. */
-enum {
-    VARIANT_PLAIN,
-    VARIANT_JSON,
-};
-
-static const Dialect *const DIALECTS[] = {
+const Dialect *const DIALECTS[] = {
     [VARIANT_PLAIN] = &plain_dialect,
     [VARIANT_JSON] = &json_dialect,
 };
@@ -164,6 +158,7 @@ static gboolean describe_first_prompt(Fd fd, Session *session, GError **error)
         session->title = step.role == ROLE_USER ? step_title(&step) : NULL;
         session->created = session->created ? session->created : step.time;
     }
+    session->is_empty = !records->len;
     return TRUE;
 }
 
@@ -222,11 +217,6 @@ static void free_store(Store *store)
     file_store_free(store);
 }
 
-typedef struct {
-    Memo memo;
-    Scan scan;
-} ScanMemo;
-
 static void free_memo(Memo *memo)
 {
     g_array_unref(((ScanMemo *)memo)->scan.records);
@@ -276,4 +266,5 @@ const Source cursor_transcripts_source = {
     .reader_close = file_reader_close,
     .outline = outline_file,
     .decode = decode,
+    .editing = &transcripts_editing,
 };

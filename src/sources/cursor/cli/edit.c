@@ -1,0 +1,58 @@
+/* A chat can only be deleted: its blobs are the model's context, and name each other by hash. */
+#include "edit.h"
+
+#include "../../files/filestore.h"
+#include "chat.h"
+#include "convofs/base/holders.h"
+#include "convofs/sources/holdings.h"
+
+static gboolean check_idle(Store *store, const char *id, EditKind kind G_GNUC_UNUSED,
+                           GError **error)
+{
+    g_autoptr(GPtrArray) copies = file_store_sessions(store, id);
+    for (guint i = 0; i < copies->len; i++) {
+        if (!database_check_closed(((const Session *)copies->pdata[i])->locator, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean holds_chat(const char *path)
+{
+    g_autofree char *database = g_build_filename(path, DATABASE, NULL);
+    return g_file_test(database, G_FILE_TEST_EXISTS);
+}
+
+/* A database that the user has put somewhere else does not take that directory with it. */
+static gboolean is_own_folder(const Session *session, const char *folder)
+{
+    const char *below = path_below(folder, session->store->path);
+    return below && *below && g_str_equal(path_name(folder), session->id) &&
+           !g_file_test(folder, G_FILE_TEST_IS_SYMLINK) && !directory_has(folder, holds_chat);
+}
+
+/* The database goes first, and so comes back last: nobody can open it without its log. */
+static void remove_chat(const Session *session, ChangeSet *set)
+{
+    g_autofree char *folder = g_path_get_dirname(session->locator);
+    g_autofree char *above = g_path_get_dirname(folder);
+    changes_remove_path(set, folder, path_name(session->locator));
+    for (const char *const *suffix = DATABASE_COMPANIONS; *suffix; suffix++) {
+        g_autofree char *name = g_strconcat(path_name(session->locator), *suffix, NULL);
+        changes_remove_path(set, folder, name);
+    }
+    if (is_own_folder(session, folder))
+        changes_remove_path(set, above, path_name(folder));
+    else if (path_below(folder, session->store->path))
+        changes_remove_path(set, folder, SIDE_FILE);
+}
+
+static gboolean describe_delete(const GPtrArray *sessions, ChangeSet *set,
+                                GError **error G_GNUC_UNUSED)
+{
+    for (guint i = 0; i < sessions->len; i++)
+        remove_chat(sessions->pdata[i], set);
+    return TRUE;
+}
+
+const Editing cli_editing = {.check_idle = check_idle, .describe_delete = describe_delete};

@@ -1,0 +1,11 @@
+/* Cursor's own full-text index, beside the global database: a second copy of titles and text. */
+#pragma once
+
+#include "convofs/base/rows.h"
+#include "convofs/model/changes.h"
+
+#define SEARCH_INDEX_FILE "conversation-search.db"
+
+/* Takes the set of `ids` out of the set's database, which `connection` reads. */
+gboolean search_index_remove(Connection *connection, GHashTable *ids, ChangeSet *set,
+                             GError **error);

@@ -270,10 +270,25 @@ static const NodeEntry PAGE_ENTRIES[] = {
 static const NodeType query_directory = {PAGE_DIRECTORY, .forget = forget_query};
 static const NodeType page_directory = {PAGE_DIRECTORY};
 
+/* A workspace's search/ lies among its sessions, and so in the way of a glob for their files. */
+static gboolean is_glob_for_sessions(const Node *directory, const char *name)
+{
+    static const char *const SESSION_NAMES[] = {"transcript.md",
+                                                "session.json",
+                                                "timeline.tsv",
+                                                "messages",
+                                                "attachments",
+                                                "subsessions",
+                                                NULL};
+    return node_reach(directory).kind == REACH_WORKSPACE && !query_is_modifier(directory->name) &&
+           g_strv_contains(SESSION_NAMES, name);
+}
+
 static Node *find_query(Call *call, const char *name, GError **error)
 {
     Query query = query_at(call->node);
-    if (g_strv_contains(PROBED_NAMES, name) || !query_add(&query, name, error))
+    if (g_strv_contains(PROBED_NAMES, name) || is_glob_for_sessions(call->node, name) ||
+        !query_add(&query, name, error))
         return NULL;
     return node_new(call->node, query_is_modifier(name) ? &search_directory : &query_directory,
                     name);

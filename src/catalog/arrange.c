@@ -240,6 +240,37 @@ static int compare_workspace_names(gconstpointer a, gconstpointer b)
     return strcmp((*(const Workspace *const *)a)->name, (*(const Workspace *const *)b)->name);
 }
 
+static int compare_link_names(gconstpointer a, gconstpointer b)
+{
+    return strcmp((*(const Entry *const *)a)->link_name, (*(const Entry *const *)b)->link_name);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): stops at LIMIT_SESSION_DEPTH. */
+static void add_in_tree_order(const GPtrArray *siblings, GPtrArray *order)
+{
+    for (guint i = 0; i < siblings->len; i++) {
+        Entry *entry = siblings->pdata[i];
+        g_ptr_array_add(order, entry);
+        if (entry->children->len && ((const Entry *)entry->children->pdata[0])->is_nested)
+            add_in_tree_order(entry->children, order);
+    }
+}
+
+static void put_in_orders(View *view)
+{
+    for (Order order = 0; order < ORDER_COUNT; order++)
+        view->in_order[order] = g_ptr_array_sized_new(view->entries->len);
+    for (guint i = 0; i < view->workspaces->len; i++)
+        add_in_tree_order(((const Workspace *)view->workspaces->pdata[i])->listed,
+                          view->in_order[ORDER_OF_TREE]);
+    g_ptr_array_extend(view->in_order[ORDER_OF_LINKS], view->entries, NULL, NULL);
+    g_ptr_array_sort(view->in_order[ORDER_OF_LINKS], compare_link_names);
+    for (Order order = 0; order < ORDER_COUNT; order++) {
+        for (guint i = 0; i < view->entries->len; i++)
+            ((Entry *)view->in_order[order]->pdata[i])->position[order] = i;
+    }
+}
+
 static View *view_of(const GPtrArray *conversations, Roots *roots)
 {
     View *view = g_atomic_rc_box_new0(View);
@@ -283,5 +314,6 @@ View *arrange_view(const GPtrArray *conversations, Roots *roots, guint64 number)
     for (guint i = 0; i < view->workspaces->len; i++)
         finish_workspace(view->workspaces->pdata[i]);
     g_ptr_array_sort(view->workspaces, compare_workspace_names);
+    put_in_orders(view);
     return view;
 }

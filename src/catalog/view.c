@@ -14,6 +14,8 @@ static void view_clear(gpointer data)
     g_hash_table_unref(view->workspaces_by_key);
     g_hash_table_unref(view->entries_by_link);
     g_hash_table_unref(view->entries_by_key);
+    for (Order order = 0; order < ORDER_COUNT; order++)
+        g_ptr_array_unref(view->in_order[order]);
     g_ptr_array_unref(view->entries);
     g_ptr_array_unref(view->workspaces);
 }

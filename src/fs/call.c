@@ -131,32 +131,32 @@ GPtrArray *call_list(Call *call, GError **error)
     return !type->list || type->list(call, children, error) ? g_steal_pointer(&children) : NULL;
 }
 
-gboolean call_stat(Call *call, struct stat *status, double *lifetime, GError **error)
+gboolean call_stat(Call *call, Attributes *attributes, GError **error)
 {
     const Node *node = call->node;
-    Attributes attributes = {
+    *attributes = (Attributes){
         .size = node->content ? g_bytes_get_size(node->content) : 0,
         .time = node->time ? node->time : call->service->started,
     };
-    if (node->type->stat && !node->type->stat(call, &attributes, error))
-        return FALSE;
-    if (lifetime)
-        *lifetime = attributes.is_provisional ? 0 : FOREVER;
-    guint nudges = (attributes.nudges + node->nudges) % 1000000;
-    struct timespec time = {attributes.time / 1000, attributes.time % 1000 * 1000000 + nudges};
-    *status = (struct stat){
+    return !node->type->stat || node->type->stat(call, attributes, error);
+}
+
+struct stat node_status(const Service *service, const Node *node, const Attributes *attributes)
+{
+    guint nudges = (attributes->nudges + node->nudges) % 1000000;
+    struct timespec time = {attributes->time / 1000, attributes->time % 1000 * 1000000 + nudges};
+    return (struct stat){
         .st_ino = node_serial(node),
         .st_mode = node->type->mode,
         .st_nlink = 1, /* for a directory this means "not counted" */
-        .st_uid = call->service->user,
-        .st_gid = call->service->group,
-        .st_size = (off_t)attributes.size,
-        .st_blocks = (blkcnt_t)(attributes.size + 511) / 512,
+        .st_uid = service->user,
+        .st_gid = service->group,
+        .st_size = (off_t)attributes->size,
+        .st_blocks = (blkcnt_t)(attributes->size + 511) / 512,
         .st_atim = time,
         .st_mtim = time,
         .st_ctim = time,
     };
-    return TRUE;
 }
 
 Span span_within(Span range, guint64 size)

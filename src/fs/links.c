@@ -26,7 +26,7 @@ static Node *link_new(Node *directory, const char *name, const Entry *entry)
 static gboolean list_by_id(Call *call, GPtrArray *children, GError **error G_GNUC_UNUSED)
 {
     for (guint i = 0; i < call->view->entries->len; i++) {
-        const Entry *entry = call->view->entries->pdata[i];
+        const Entry *entry = call->view->in_order[ORDER_OF_LINKS]->pdata[i];
         g_ptr_array_add(children, link_new(call->node, entry->link_name, entry));
     }
     return TRUE;

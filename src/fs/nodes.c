@@ -155,7 +155,7 @@ Node *node_scope_head(Node *node)
     return node;
 }
 
-void nodes_note_cached(Nodes *nodes, Node *node, guint64 version)
+void nodes_note_cached(Nodes *nodes, Node *node, guint64 version, const Attributes *attributes)
 {
     /* Invalidating a control file would wait for the very write that asked for it. */
     if (node->type->is_volatile || node->type->command)
@@ -164,7 +164,18 @@ void nodes_note_cached(Nodes *nodes, Node *node, guint64 version)
     Scope *scope = node->scope;
     gboolean is_mixed = !version || (scope->cached_version && scope->cached_version != version);
     scope->cached_version = is_mixed ? MIXED_VERSIONS : version;
-    node->is_cached = TRUE;
+    node->is_cached = true;
+    node->has_attributes |= attributes != NULL;
+    if (attributes)
+        node->attributes = *attributes;
+}
+
+gboolean nodes_known_attributes(Nodes *nodes, const Node *node, guint64 version,
+                                Attributes *attributes)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);
+    *attributes = node->attributes;
+    return node->has_attributes && node->scope->cached_version == version;
 }
 
 void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointer data),
@@ -182,7 +193,7 @@ void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointe
             Node *node = member->data;
             if (node->is_cached)
                 stale(node, version, data);
-            node->is_cached = FALSE;
+            node->is_cached = node->has_attributes = false;
         }
     }
 }

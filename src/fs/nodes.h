@@ -10,10 +10,19 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "service.h"
 
 typedef struct NodeType NodeType;
 typedef struct Scope Scope;
+
+typedef struct {
+    guint64 size;
+    gint64 time; /* comes set to that of the mount */
+    guint nudges;
+    gboolean is_provisional; /* in a lookup: the kernel is to ask again before it uses them */
+} Attributes;
 
 typedef struct Node {
     /* Constant. */
@@ -28,7 +37,9 @@ typedef struct Node {
     atomic_uint nudges; /* nanoseconds added to its mtime */
 
     /* The table's own. */
-    gboolean is_cached;
+    bool is_cached;
+    bool has_attributes; /* of the version that is cached */
+    Attributes attributes;
     guint64 references; /* the kernel's, and one for each child */
     Scope *scope;
     GList membership;
@@ -60,8 +71,15 @@ GBytes *nodes_known_content(Nodes *nodes, const Node *candidate);
 /* The head of the scope that a node, or a candidate, belongs to. */
 Node *node_scope_head(Node *node);
 
-/* Records that the kernel is being told of `node` as it was at its scope's `version`. */
-void nodes_note_cached(Nodes *nodes, Node *node, guint64 version);
+/*
+ * Records that the kernel is being told of `node` as it was at its scope's `version`, with these
+ * attributes unless they are NULL.
+ */
+void nodes_note_cached(Nodes *nodes, Node *node, guint64 version, const Attributes *attributes);
+
+/* The kernel asks again after every read, for the atime; that must not decode a session again. */
+gboolean nodes_known_attributes(Nodes *nodes, const Node *node, guint64 version,
+                                Attributes *attributes);
 
 /*
  * Calls `stale` for each cached node whose scope has another version now, and takes it to be cached

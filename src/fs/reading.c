@@ -5,6 +5,7 @@
 #include "convofs/base/hash.h"
 #include "removal.h"
 
+#define FOREVER (365.0 * 24 * 60 * 60)
 #define DOT_ENTRIES 2
 
 /* An open directory. */
@@ -41,18 +42,21 @@ static gboolean introduce(Call *call, Node *child, guint64 version, struct fuse_
                           GError **error)
 {
     Node *directory = call->node;
+    Attributes attributes;
     call->node = child;
     if (child->type->version)
         version = call_version(call);
     gboolean ok = (!child->type->generate || generate(call, version, error)) &&
                   (!child->type->choose_edition || child->type->choose_edition(call, error)) &&
-                  call_stat(call, &entry->attr, &entry->attr_timeout, error);
+                  call_stat(call, &attributes, error);
     call->node = directory;
     if (!ok)
         return FALSE;
     Node *node = nodes_remember(call->service->nodes, child);
-    nodes_note_cached(call->service->nodes, node, version);
+    nodes_note_cached(call->service->nodes, node, version, &attributes);
     entry->ino = node_id(node);
+    entry->attr = node_status(call->service, node, &attributes);
+    entry->attr_timeout = attributes.is_provisional ? 0 : FOREVER;
     entry->entry_timeout = child->type->is_volatile ? 0 : FOREVER;
     return TRUE;
 }
@@ -92,12 +96,14 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     g_auto(Call) call = call_for_request(request, id);
     g_autoptr(GError) error = NULL;
     guint64 version = call_version(&call);
-    struct stat status;
-    if (!call_stat(&call, &status, NULL, &error)) {
+    Attributes attributes;
+    if (!nodes_known_attributes(call.service->nodes, call.node, version, &attributes) &&
+        !call_stat(&call, &attributes, &error)) {
         fuse_reply_err(request, error_code(error));
         return;
     }
-    nodes_note_cached(call.service->nodes, call.node, version);
+    nodes_note_cached(call.service->nodes, call.node, version, &attributes);
+    struct stat status = node_status(call.service, call.node, &attributes);
     fuse_reply_attr(request, &status, FOREVER);
 }
 
@@ -137,7 +143,7 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
         g_clear_error(&error);
         read_once(&call, range, out, &error);
     }
-    nodes_note_cached(call.service->nodes, call.node, version);
+    nodes_note_cached(call.service->nodes, call.node, version, NULL);
     if (error)
         fuse_reply_err(request, error_code(error));
     else
@@ -205,7 +211,7 @@ static gboolean fill_listing(Call *call, Listing *listing, gboolean from_start, 
             removal_hide_marked(call, &listing->remover, listing->children);
     }
     if (listing->children)
-        nodes_note_cached(call->service->nodes, call->node, listing->version);
+        nodes_note_cached(call->service->nodes, call->node, listing->version, NULL);
     return listing->children != NULL;
 }
 

@@ -41,13 +41,6 @@ const Node *node_session(const Node *node);
 /* What a search or a command at this node is about. */
 Reach node_reach(const Node *node);
 
-typedef struct {
-    guint64 size;
-    gint64 time; /* comes set to that of the mount */
-    guint nudges;
-    gboolean is_provisional; /* in a lookup: the kernel is to ask again before it uses them */
-} Attributes;
-
 typedef enum {
     ENTRY_LISTED,
     ENTRY_UNLISTED, /* opens by name, and costs `ls -l`, `find` and `grep -r` nothing */
@@ -98,10 +91,8 @@ struct NodeType {
 Node *call_find(Call *call, const char *name, GError **error);
 GPtrArray *call_list(Call *call, GError **error);
 
-/* `lifetime`, unless NULL, takes the seconds for which the kernel may keep the answer. */
-gboolean call_stat(Call *call, struct stat *status, double *lifetime, GError **error);
-
-#define FOREVER (365.0 * 24 * 60 * 60)
+gboolean call_stat(Call *call, Attributes *attributes, GError **error);
+struct stat node_status(const Service *service, const Node *node, const Attributes *attributes);
 
 /* The node's st_ino. */
 guint64 node_serial(const Node *node);

@@ -7,16 +7,17 @@ static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
 {
     g_auto(Call) call = call_for_request(request, id);
     gboolean truncates = (changes & FUSE_SET_ATTR_SIZE) != 0;
-    struct stat status;
+    Attributes attributes;
     if (!call.node->type->command || (truncates && wanted->st_size != 0) ||
         changes & (FUSE_SET_ATTR_MODE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID) ||
-        !call_stat(&call, &status, NULL, NULL)) {
+        !call_stat(&call, &attributes, NULL)) {
         fuse_reply_err(request, EPERM);
         return;
     }
     /* The outcome stays. Calling it empty keeps readers off the page that the write will lock. */
     if (truncates)
-        status.st_size = 0;
+        attributes.size = 0;
+    struct stat status = node_status(call.service, call.node, &attributes);
     fuse_reply_attr(request, &status, 0);
 }
 

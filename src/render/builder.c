@@ -16,7 +16,7 @@
 /* Decoding this much again is too cheap to be worth trusting the stamps. */
 #define SMALL_SESSION_BYTES (512 * KIB)
 /* Message files past this would only push other sessions, and each other, out of the cache. */
-#define CACHED_MESSAGE_BYTES (8 * MIB)
+#define CACHED_MESSAGE_BYTES (4 * MIB)
 #define MAX_SKIPS_NAMED 20
 
 typedef struct {

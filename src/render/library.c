@@ -5,13 +5,15 @@
 #include "convofs/base/hash.h"
 #include "convofs/base/limits.h"
 #include "convofs/sources/stepper.h"
+#include "readahead.h"
 
-#define LAYOUT_CACHE_BYTES (32 * MIB)
-#define CHUNK_CACHE_BYTES (32 * MIB)
+#define LAYOUT_CACHE_BYTES (16 * MIB)
+#define CHUNK_CACHE_BYTES (16 * MIB)
 #define BUILD_ATTEMPTS 3 /* a running agent can remove a record between outline and decoding */
 
 struct Library {
     Catalog *catalog;
+    ReadAhead *readahead;
     Lru *layouts;
     Lru *chunks; /* by the hash of their bytes, so forks and later revisions share them */
 
@@ -21,6 +23,8 @@ struct Library {
     GHashTable *problems; /* session key -> GPtrArray of strings */
     Preset preset;
 };
+
+static void prepare(const Entry *entry, gpointer library);
 
 Library *library_new(Catalog *catalog, const Preset *preset)
 {
@@ -36,11 +40,13 @@ Library *library_new(Catalog *catalog, const Preset *preset)
     library->problems = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
                                               (GDestroyNotify)g_ptr_array_unref);
     library->preset = *preset;
+    library->readahead = readahead_new(catalog, prepare, library);
     return library;
 }
 
 void library_free(Library *library)
 {
+    readahead_free(library->readahead);
     g_hash_table_unref(library->problems);
     g_hash_table_unref(library->building);
     g_cond_clear(&library->built);
@@ -139,7 +145,7 @@ static Layout *build(Library *library, const Entry *entry, Format format, Layout
     }
 }
 
-Layout *library_layout(Library *library, const Entry *entry, Format format, GError **error)
+static Layout *current_layout(Library *library, const Entry *entry, Format format, GError **error)
 {
     guint64 key = hash_number(entry->key, format);
     Preset preset = library_preset(library);
@@ -156,6 +162,18 @@ Layout *library_layout(Library *library, const Entry *entry, Format format, GErr
         lru_put(library->layouts, key, layout, layout_cost(layout));
     release(library, &key);
     return layout;
+}
+
+static void prepare(const Entry *entry, gpointer library)
+{
+    g_autoptr(Layout) layout = current_layout(library, entry, FORMAT_MARKDOWN, NULL);
+}
+
+Layout *library_layout(Library *library, const Entry *entry, Format format, GError **error)
+{
+    if (format == FORMAT_MARKDOWN)
+        readahead_note(library->readahead, entry);
+    return current_layout(library, entry, format, error);
 }
 
 static gboolean fail_reading(Library *library, const Entry *entry, GError *failure, GError **error)

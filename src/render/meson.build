@@ -7,6 +7,7 @@ core_sources += files(
   'message_json.c',
   'message_markdown.c',
   'preset.c',
+  'readahead.c',
   'renderer.c',
   'timeline.c',
   'transcript.c',

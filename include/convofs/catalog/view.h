@@ -16,6 +16,13 @@ typedef struct {
     GPtrArray *entries; /* of Entry: sub-sessions too */
 } Workspace;
 
+/* The orders in which tools come to sessions. */
+typedef enum {
+    ORDER_OF_TREE,  /* as a recursive listing has them */
+    ORDER_OF_LINKS, /* as by-id sorts */
+    ORDER_COUNT,
+} Order;
+
 typedef struct Entry {
     guint64 key; /* conversation_key_for() */
     Conversation *conversation;
@@ -26,7 +33,8 @@ typedef struct Entry {
     GPtrArray *children; /* of Entry, by name */
     char *name;
     char *link_name; /* in by-id */
-    guint64 shape;   /* a hash of its path, facts and children */
+    guint position[ORDER_COUNT];
+    guint64 shape; /* a hash of its path, facts and children */
 
     /* From whichever copy knows them. */
     const char *id;
@@ -42,6 +50,7 @@ typedef struct {
     guint64 number;        /* differs between views */
     GPtrArray *workspaces; /* by name */
     GPtrArray *entries;
+    GPtrArray *in_order[ORDER_COUNT];
     GHashTable *entries_by_key;
     GHashTable *entries_by_link;
     GHashTable *workspaces_by_key;

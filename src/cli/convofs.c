@@ -18,9 +18,9 @@ enum {
 
 static int fail(const GError *error, int status)
 {
-    fprintf(stderr, "convofs: %s\n", error->message);
+    (void)fprintf(stderr, "convofs: %s\n", error->message);
     if (status == EXIT_USAGE)
-        fputs("see 'convofs --help' for usage\n", stderr);
+        (void)fputs("see 'convofs --help' for usage\n", stderr);
     return status;
 }
 
@@ -78,27 +78,29 @@ static void bound_the_heap(void)
     mallopt(M_TRIM_THRESHOLD, 8 * MIB);
 }
 
-static int run(Options *options)
+static int run(const Options *options)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *mountpoint = mount_check(options->mountpoint, &error);
     g_auto(Fd) ready = mountpoint && !options->foreground ? fork_daemon(&error) : -1;
     if (error)
         return fail(error, EXIT_FAILURE);
-    options->places.mountpoint = options->mount.mountpoint = mountpoint;
-    options->mount.ready = on_ready;
-    options->mount.ready_data = &ready;
+    Places places = options->places;
+    MountOptions mount = options->mount;
+    places.mountpoint = mount.mountpoint = mountpoint;
+    mount.ready = on_ready;
+    mount.ready_data = &ready;
 
     bound_the_heap();
-    g_autoptr(Catalog) catalog = catalog_new(&options->places, &error);
+    g_autoptr(Catalog) catalog = catalog_new(&places, &error);
     if (!catalog)
         return fail(error, error_code(error) == ENOENT ? EXIT_NO_HISTORY : EXIT_FAILURE);
-    return mount_run(catalog, &options->mount, &error) ? EXIT_SUCCESS : fail(error, EXIT_FAILURE);
+    return mount_run(catalog, &mount, &error) ? EXIT_SUCCESS : fail(error, EXIT_FAILURE);
 }
 
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
-    setlocale(LC_CTYPE, "");
+    (void)setlocale(LC_CTYPE, "");
     tzset();
     g_autoptr(GError) error = NULL;
     g_auto(Options) options = {0};

@@ -50,7 +50,7 @@ static gboolean nodes_equal(gconstpointer left, gconstpointer right)
 
 static void join_scope(Nodes *nodes, Node *node)
 {
-    if (node->type->version) {
+    if (node->type->version || !node->parent) {
         node->scope = g_new(Scope, 1);
         *node->scope = (Scope){.head = node, .membership.data = node->scope};
         g_queue_push_tail_link(&nodes->scopes, &node->scope->membership);

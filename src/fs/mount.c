@@ -116,6 +116,7 @@ static gboolean serve(Service *service, GError **error)
 
     int result = run_loop(service->session);
 
+    sweeper_silence(service->sweeper);
     /* Unmounting first fails any request that a notification is still waiting for. */
     fuse_session_unmount(service->session);
     searcher_free(service->searcher);

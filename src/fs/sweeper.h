@@ -10,6 +10,9 @@
 Sweeper *sweeper_new(Service *service);
 void sweeper_free(Sweeper *sweeper);
 
+/* Starts no more notifications. Due before unmounting, which closes their descriptor. */
+void sweeper_silence(Sweeper *sweeper);
+
 void sweeper_wake(Sweeper *sweeper);
 
 /* Returns once the kernel has nothing stale. Also for a write to a control file. */

@@ -1,4 +1,5 @@
 /* What the database shows of work that is under way, or waiting. */
+#include "convofs/base/error.h"
 #include "convofs/base/holders.h"
 #include "database.h"
 #include "run.h"
@@ -112,9 +113,12 @@ static gboolean read_copy(Connection *connection, Generation generation, const c
     g_autofree char *sql = g_strdup_printf("SELECT %s NOT IN ('', 'null') FROM %s WHERE id = ?",
                                            schema_column(connection, table, "revert"), table);
     g_auto(Rows) rows = rows_query(connection, sql, "s", id);
-    copy->exists = rows_next(&rows);
-    copy->has_undo = copy->exists && rows_integer(&rows, 0);
-    return rows_finish(&rows, error);
+    if (rows_next(&rows))
+        *copy = (Copy){TRUE, rows_integer(&rows, 0) != 0};
+    if (!error_is_bad_record(rows.error))
+        return rows_finish(&rows, error);
+    *copy = (Copy){TRUE, TRUE}; /* an undo holds a diff, which may be past the size limit */
+    return TRUE;
 }
 
 gboolean tables_check_idle(Store *store, const char *id, EditKind kind, GError **error)

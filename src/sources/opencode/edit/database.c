@@ -116,6 +116,22 @@ gboolean draft_remove_outputs(Draft *draft, GError **error)
     return TRUE;
 }
 
+/* Version 1 keeps no link, but a copied message keeps its time, which is before its session's. */
+gboolean draft_leave_forks(const Draft *draft, const Session *session, GError **error)
+{
+    const char *messages = session->variant == GENERATION_1 ? "message" : "session_message";
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT s.id FROM (SELECT min(time_created) AS first FROM %s WHERE session_id = ?1), %s s"
+        " WHERE s.id <> ?1 AND max(s.time_created, ?2) > first"
+        " AND EXISTS (SELECT 1 FROM %s WHERE session_id = s.id AND time_created = first)",
+        messages, schema_session_table(session->variant), messages);
+    g_auto(Rows) rows = rows_query(draft->snapshot, sql, "si", session->locator, session->created);
+    while (rows_next(&rows))
+        changes_leave(draft->set, "the messages that %s shares with %s through a fork",
+                      rows_string(&rows, 0), session->id);
+    return rows_finish(&rows, error);
+}
+
 void draft_release_blob(Draft *draft, const char *session_id, const char *message_id,
                         const char *hash)
 {

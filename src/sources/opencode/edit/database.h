@@ -27,6 +27,9 @@ gboolean draft_claim_outputs(Draft *draft, const char *session_id, GError **erro
 /* Removes the claimed outputs that nothing else names. */
 gboolean draft_remove_outputs(Draft *draft, GError **error);
 
+/* Names the sessions that hold copies of this one's messages: its forks, and its source. */
+gboolean draft_leave_forks(const Draft *draft, const Session *session, GError **error);
+
 /* Drops a message's reference to a blob, and the blob if it has no other. */
 void draft_release_blob(Draft *draft, const char *session_id, const char *message_id,
                         const char *hash);

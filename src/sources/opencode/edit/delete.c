@@ -160,7 +160,7 @@ static void delete_dependents(const Draft *draft, const GArray *owned, const cha
     }
 }
 
-static gboolean note_share(const Draft *draft, const Session *session, GError **error)
+static gboolean leave_share(const Draft *draft, const Session *session, GError **error)
 {
     g_auto(Rows) rows = schema_query_session(draft->snapshot, session, "share_url");
     if (rows_next(&rows) && rows_bytes(&rows, 0).length)
@@ -174,7 +174,7 @@ static GPtrArray *collect_ids(const Draft *draft, const GPtrArray *sessions, GEr
     for (guint i = 0; i < sessions->len; i++) {
         const Session *session = sessions->pdata[i];
         g_ptr_array_add(ids, g_strdup(session->locator));
-        if (!note_share(draft, session, error))
+        if (!leave_share(draft, session, error) || !draft_leave_forks(draft, session, error))
             return NULL;
     }
     gboolean has_both = draft->schema.has_session && draft->schema.has_session_v2;
@@ -183,9 +183,9 @@ static GPtrArray *collect_ids(const Draft *draft, const GPtrArray *sessions, GEr
 
 gboolean tables_describe_delete(const GPtrArray *sessions, ChangeSet *set, GError **error)
 {
-    const Store *store = ((const Session *)sessions->pdata[0])->store;
+    const Session *head = sessions->pdata[0];
     g_auto(Draft) draft = {0};
-    if (!draft_start(&draft, store, set, error))
+    if (!draft_start(&draft, head->store, set, error))
         return FALSE;
     g_autoptr(GArray) owned = find_owned(&draft, error);
     g_autoptr(GPtrArray) ids = owned ? collect_ids(&draft, sessions, error) : NULL;
@@ -198,8 +198,10 @@ gboolean tables_describe_delete(const GPtrArray *sessions, ChangeSet *set, GErro
             return FALSE;
         delete_dependents(&draft, owned, ids->pdata[i]);
     }
-    g_auto(TreeEdit) leftover = tree_edit_beside(store, set);
+    g_auto(TreeEdit) leftover = tree_edit_beside(head->store, set);
     for (guint i = 0; i < ids->len; i++)
         tree_edit_delete(&leftover, ids->pdata[i]);
+    if (head->parent_id)
+        changes_leave(set, "the request and answer in its parent, %s", head->parent_id);
     return draft_remove_outputs(&draft, error);
 }

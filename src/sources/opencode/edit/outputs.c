@@ -6,12 +6,13 @@
 #define SHELL_SUFFIX ".out"
 
 static const struct {
-    const char *directory;
+    const char *path;
     const char *content;
 } LEFT[] = {
     {"shell", "the output of commands that no message links to, which OpenCode keeps for a week"},
     {"snapshot", "snapshots of the project's files"},
     {"log", "any commands and titles that were logged"},
+    {"../../state/opencode/prompt-history.jsonl", "prompts as they were typed"},
 };
 
 Outputs outputs_start(const char *store)
@@ -115,8 +116,8 @@ void outputs_describe_removal(const Outputs *outputs, ChangeSet *set)
     for (const GList *path = paths; path; path = path->next)
         changes_remove_path(set, outputs->root, path->data);
     for (gsize i = 0; i < G_N_ELEMENTS(LEFT); i++) {
-        g_autofree char *directory = g_build_filename(outputs->root, LEFT[i].directory, NULL);
-        if (g_file_test(directory, G_FILE_TEST_IS_DIR))
-            changes_leave(set, "in %s, %s", directory, LEFT[i].content);
+        g_autofree char *place = g_canonicalize_filename(LEFT[i].path, outputs->root);
+        if (g_file_test(place, G_FILE_TEST_EXISTS))
+            changes_leave(set, "in %s, %s", place, LEFT[i].content);
     }
 }

@@ -24,5 +24,5 @@ void outputs_spare(Outputs *outputs, Text json, ChangeSet *set);
 
 gboolean outputs_are_empty(const Outputs *outputs);
 
-/* Also names the copies in the data directory that cannot be told from those of other sessions. */
+/* Also names the copies that cannot be told from those of other sessions. */
 void outputs_describe_removal(const Outputs *outputs, ChangeSet *set);

@@ -47,18 +47,18 @@ static gboolean connect_service(const Session *session, Service *service, GError
     if (!announcement)
         announcement = find_announcement(session->store, g_get_user_state_dir(), arena);
     if (!announcement)
-        return error_set(error, ENOTCONN,
+        return error_set(error, ECONNREFUSED,
                          "OpenCode's service is not running on this database; start OpenCode, or "
                          "use digest or summary=FILE");
     service->origin = request_origin(arena, token_text(arena, token_get(announcement, "url")).data);
     service->password = token_text(arena, token_get(announcement, "password")).data;
     if (!service->origin)
-        return error_set(error, ENOTCONN, "OpenCode's service is not at a loopback address");
+        return error_set(error, ECONNREFUSED, "OpenCode's service is not at a loopback address");
     const Token *info = NULL;
     return request_send(service, REQUEST_GET, "/api/info", &info, error) &&
            (token_integer(token_get(info, "pid"), 0) ==
                 token_integer(token_get(announcement, "pid"), 0) ||
-            error_set(error, ENOTCONN, "what answers at %s is not OpenCode's service",
+            error_set(error, ECONNREFUSED, "what answers at %s is not OpenCode's service",
                       service->origin));
 }
 

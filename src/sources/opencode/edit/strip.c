@@ -184,6 +184,7 @@ gboolean tables_describe_strip(const Stripping *stripping, ChangeSet *set, GErro
         g_hash_table_add(draft.going, g_strdup(message_id(stripping, i)));
         tree_edit_strip(&leftover, session->locator, message_id(stripping, i));
     }
-    return strip_events(&draft, session->locator, error) &&
+    return draft_leave_forks(&draft, session, error) &&
+           strip_events(&draft, session->locator, error) &&
            strip_messages(&draft, stripping, error) && draft_remove_outputs(&draft, error);
 }

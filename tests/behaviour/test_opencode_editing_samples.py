@@ -70,3 +70,11 @@ def test_a_compaction_adds_one_message_and_restore_takes_it_away(name, sample, m
         assert connection.execute("PRAGMA foreign_key_check").fetchall() == []
     do(mounted.root, "restore", "all")
     assert database_rows(database) == before
+
+
+@pytest.mark.parametrize("name", DATABASES)
+def test_erase_names_the_forks_that_keep_a_copy(name, sample, mount):
+    folder = sample(name)
+    labels = json.loads((folder / "labels.json").read_text())
+    outcome = do(mount("--home", folder / "home").session(labels["main"]), "delete", "run erase")
+    assert labels["fork_used"] in outcome.text and labels["compacted"] not in outcome.text

@@ -8,6 +8,7 @@ unit_tests = [
   'lines',
   'lru',
   'names',
+  'opencode',
   'preset',
   'protobuf',
   'renderer',

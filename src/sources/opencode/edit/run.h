@@ -18,8 +18,8 @@ typedef struct {
 /* Takes version 1's messages, newest first, for as long as it returns TRUE. */
 gboolean run_note_message(Run *run, const Token *info, gint64 written);
 
-/* A ProcessTest, for a process that uses the store. */
-gboolean run_may_belong_to(const Process *process, gpointer run);
+/* A ProcessTest whose data is a Run, for a process that uses the store. */
+gboolean run_may_belong_to(const Process *process, gpointer data);
 
 /* These set EBUSY. */
 gboolean run_refuse(const Run *run, const Process *process, GError **error);

@@ -1,6 +1,7 @@
 /* Starting and stopping. */
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -104,6 +105,20 @@ static int run_loop(struct fuse_session *session)
     return result;
 }
 
+/* A notification may be waiting for a request that the loop left unanswered when it ended. */
+static void finish_sweeping(const Service *service)
+{
+    struct fuse_buf buffer = {0};
+    struct pollfd device = {.fd = fuse_session_fd(service->session), .events = POLLIN};
+    while (!sweeper_stop(service->sweeper)) {
+        fuse_session_reset(service->session);
+        if (poll(&device, 1, 1) > 0 && device.revents == POLLIN &&
+            fuse_session_receive_buf(service->session, &buffer) > 0)
+            fuse_session_process_buf(service->session, &buffer);
+    }
+    free(buffer.mem);
+}
+
 static gboolean serve(Service *service, GError **error)
 {
     const char *mountpoint = service->options->mountpoint;
@@ -117,7 +132,7 @@ static gboolean serve(Service *service, GError **error)
     int result = run_loop(service->session);
 
     sweeper_silence(service->sweeper);
-    /* Unmounting first fails any request that a notification is still waiting for. */
+    finish_sweeping(service);
     fuse_session_unmount(service->session);
     searcher_free(service->searcher);
     catalog_unwatch(service->catalog);

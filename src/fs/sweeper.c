@@ -23,6 +23,7 @@ struct Sweeper {
     Ticker *ticker;
     GMutex sweeping; /* so that a sweep does not return while another still has work in hand */
     GQueue echoes;
+    atomic_bool is_stopped;
     atomic_bool is_silent;
 };
 
@@ -135,4 +136,13 @@ void sweeper_sweep(Sweeper *sweeper)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sweeper->sweeping);
     sweep_now(sweeper);
     sweeper_wake(sweeper);
+}
+
+gboolean sweeper_stop(Sweeper *sweeper)
+{
+    sweeper->is_stopped = TRUE;
+    if (!g_mutex_trylock(&sweeper->sweeping))
+        return FALSE;
+    g_mutex_unlock(&sweeper->sweeping);
+    return TRUE;
 }

@@ -17,3 +17,6 @@ void sweeper_wake(Sweeper *sweeper);
 
 /* Returns once the kernel has nothing stale. Also for a write to a control file. */
 void sweeper_sweep(Sweeper *sweeper);
+
+/* Starts no more notifications. Returns whether the last one has returned. */
+gboolean sweeper_stop(Sweeper *sweeper);

@@ -46,7 +46,7 @@ def test_a_long_compressed_rollout_reads_in_any_order_and_is_written_nowhere(mou
         codex.append(chat, Turn("More", [Call("read", "a", output), Call("read", "b", "short")]))
     codex.append(chat, Turn("Last", [Call("read", "c", outputs[0] * 10), Call("read", "d", "end")]))
     codex.compress(chat)
-    mounted = mount()
+    mounted = mount("-o", "nocache")
     found = [tool["output"] for m in mounted.messages(chat.id) for tool in parts_of(m, "tool")]
     assert found == [o for output in outputs for o in (output, "short")] + [outputs[0] * 10, "end"]
     assert outputs[0] in (mounted.session(chat.id) / "messages/0004-assistant.md").read_text()

@@ -216,7 +216,7 @@ def test_growth_costs_only_the_new_bytes(put, mount, name):
         return encode([user(prompt), assistant(reply)])
 
     path = put(name, turn("hi", "word " * 4000) * 200)
-    mounted = mount()
+    mounted = mount("-o", "nocache")  # building the filter reads the file too, once
     last = mounted.session("a") / "messages/last"
     assert "word" in last.read_text()
     before = bytes_read(mounted)
@@ -224,6 +224,19 @@ def test_growth_costs_only_the_new_bytes(put, mount, name):
         file.write(turn("more", "the newest"))
     wait_for(lambda: "the newest" in last.read_text())
     assert bytes_read(mounted) - before < path.stat().st_size / 10
+
+
+def test_the_filter_follows_growth_without_reading_it_all_again(put, mount):
+    path = put("a.jsonl", encode([user("hi"), assistant("word " * 4000)]) * 2000)
+    mounted = mount()
+    wait_for(lambda: mounted.status()["filter"]["sessions"] == 1)
+    before = bytes_read(mounted)
+    with path.open("ab") as file:
+        file.write(encode([user("more"), assistant("the newest")]))
+    wait_for(lambda: bytes_read(mounted) - before > 100_000)
+    wait_for(lambda: mounted.status()["filter"]["sessions"] == 1)
+    assert bytes_read(mounted) - before < path.stat().st_size / 10
+    assert "the newest" in (mounted / "search/newest/all.txt").read_text()
 
 
 def test_a_file_rewritten_on_resume_is_read_afresh(put, mount):

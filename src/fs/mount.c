@@ -131,7 +131,6 @@ static gboolean serve(Service *service, GError **error)
 
     int result = run_loop(service->session);
 
-    sweeper_silence(service->sweeper);
     finish_sweeping(service);
     fuse_session_unmount(service->session);
     searcher_free(service->searcher);

@@ -1,7 +1,5 @@
 #include "sweeper.h"
 
-#include <stdatomic.h>
-
 #include "convofs/base/ticker.h"
 #include "tree.h"
 
@@ -24,7 +22,6 @@ struct Sweeper {
     GMutex sweeping; /* so that a sweep does not return while another still has work in hand */
     GQueue echoes;
     atomic_bool is_stopped;
-    atomic_bool is_silent;
 };
 
 typedef struct {
@@ -64,9 +61,9 @@ static void add_notice(const Node *node, guint64 version, gpointer data)
 static void send_all(const Sweeper *sweeper, const GQueue *notices)
 {
     struct fuse_session *session = sweeper->service->session;
-    for (const GList *item = notices->head; item && !sweeper->is_silent; item = item->next)
+    for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next)
         fuse_lowlevel_notify_inval_inode(session, ((const Notice *)item->data)->node, 0, 0);
-    for (const GList *item = notices->head; item && !sweeper->is_silent; item = item->next) {
+    for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next) {
         const Notice *notice = item->data;
         if (notice->name)
             fuse_lowlevel_notify_inval_entry(session, notice->parent, notice->name,
@@ -111,11 +108,6 @@ Sweeper *sweeper_new(Service *service)
     g_mutex_init(&sweeper->sweeping);
     sweeper->ticker = ticker_new("sweeper", run, sweeper, TICKER_WHEN_WOKEN);
     return sweeper;
-}
-
-void sweeper_silence(Sweeper *sweeper)
-{
-    sweeper->is_silent = TRUE;
 }
 
 void sweeper_free(Sweeper *sweeper)

@@ -10,13 +10,10 @@
 Sweeper *sweeper_new(Service *service);
 void sweeper_free(Sweeper *sweeper);
 
-/* Starts no more notifications. Due before unmounting, which closes their descriptor. */
-void sweeper_silence(Sweeper *sweeper);
-
 void sweeper_wake(Sweeper *sweeper);
 
 /* Returns once the kernel has nothing stale. Also for a write to a control file. */
 void sweeper_sweep(Sweeper *sweeper);
 
-/* Starts no more notifications. Returns whether the last one has returned. */
+/* Starts no more notifications. Unmounting closes their descriptor, so it waits for TRUE. */
 gboolean sweeper_stop(Sweeper *sweeper);

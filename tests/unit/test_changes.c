@@ -5,6 +5,7 @@
 #include "convofs/base/file.h"
 #include "edit/file_changes.h"
 #include "edit/row_changes.h"
+#include "scratch.h"
 
 typedef struct {
     char *directory;
@@ -23,7 +24,7 @@ static void run_sql(const Fixture *fixture, const char *sql)
 
 static void set_up(Fixture *fixture, gconstpointer unused G_GNUC_UNUSED)
 {
-    fixture->directory = g_strdup(g_get_user_data_dir());
+    fixture->directory = g_strdup(scratch_path("store"));
     g_mkdir_with_parents(fixture->directory, 0700);
     fixture->database = g_build_filename(fixture->directory, "store.db", NULL);
     g_file_set_contents(fixture->database, "", 0, NULL);
@@ -256,7 +257,7 @@ static void no_path_leads_outside_its_root(Fixture *fixture, gconstpointer unuse
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     ADD(rows_come_back_exactly_and_undoing_twice_is_harmless);
     ADD(a_row_that_changed_is_neither_edited_nor_undone);
     ADD(a_shared_row_that_changed_is_undone_its_own_way);

@@ -207,6 +207,17 @@ def test_compact_keeps_the_latest_turns_but_none_that_was_rewound(mount, log):
     assert summary["timestamp"] > boundary["timestamp"]
 
 
+def test_an_old_release_gets_the_latest_turns_in_the_summary(mount, log):
+    log.common["version"] = "2.1.50"
+    log.turn(Turn("second", [Say("two")]))
+    log.turn(Turn("third", [*WORK, Say("three")]))
+    log.flush()
+    do(mount().session(log.id), "compact")
+    *_, boundary, summary = records(log)
+    assert "preservedMessages" not in boundary["compactMetadata"]
+    assert summary["message"]["content"].endswith("third\n\nassistant: looking\n\nassistant: three")
+
+
 def mark(claude, process, session_id, **fields):
     started = Path(f"/proc/{process.pid}/stat").read_text().rsplit(")")[-1].split()[19]
     marker = {"pid": process.pid, "sessionId": session_id, "procStart": started} | fields
@@ -239,7 +250,8 @@ def test_a_marker_counts_only_while_its_process_lives(mount, claude, impersonate
 @pytest.mark.parametrize("age, expected", [(60, "EBUSY"), (7200, None)])
 def test_a_marker_from_a_container_expires(mount, claude, log, impersonate, age, expected):
     updated = int((time.time() - age) * 1000)
-    mark(claude, impersonate("unrelated", "/"), log.id, pidDomain="linux:0:pid:[1]", updatedAt=updated)
+    process = impersonate("unrelated", "/")
+    mark(claude, process, log.id, pidDomain="linux:0:pid:[1]", updatedAt=updated)
     assert refusal(mount().session(log.id)) == expected
 
 

@@ -1,9 +1,13 @@
 """Claude Code and Gemini CLI carry on from history that convofs has changed."""
 
+import json
+
 import pytest
 
 from builders.history import Call, Say, Think, Turn
-from editing import do, holders, snapshot
+from editing import do, holders, send, snapshot
+from model import Meanwhile
+from terminal import UP, Terminal
 
 pytestmark = pytest.mark.clients("claude", "gemini")
 
@@ -81,3 +85,41 @@ def test_a_deleted_session_is_not_offered_and_its_fork_resumes(client, mount, ho
 
     do(mounted.root, "restore", f"run {undo}")
     assert client.resume(session).has("assistant", "It is 42.")
+
+
+def test_a_session_is_refused_while_the_client_works_in_it(client, mount):
+    session = client.start(Turn("Get ready.", [Say("Ready.")]))
+    directory = mount().session(session)
+
+    def try_deleting():
+        client.stop()  # so that the process is the only sign
+        outcome = send(directory, "delete", "run")
+        assert outcome.error == "EBUSY" and "process" in outcome.text
+
+    client.resume(session, Turn("Go on.", [Meanwhile(try_deleting), Say("Done.")]))
+
+
+def write_prompt_history(client, prompts):
+    """Only the terminal interfaces write this. `prompts` maps a session's id to what was typed."""
+    if client.agent == "claude":
+        common = {"pastedContents": {}, "timestamp": 1, "project": str(client.project)}
+        entries = [common | {"sessionId": key, "display": text} for key, text in prompts.items()]
+        client.write(".claude/history.jsonl", "".join(f"{json.dumps(e)}\n" for e in entries))
+        return
+    entries = [
+        {"sessionId": key, "messageId": 0, "type": "user", "message": text}
+        | {"timestamp": f"2026-03-01T12:00:0{second}Z"}
+        for second, (key, text) in enumerate(prompts.items())
+    ]
+    client.write(".gemini/tmp/shop/logs.json", json.dumps(entries, indent=2))
+
+
+def test_the_prompt_history_loads_without_a_deleted_session(client, mount):
+    session = client.start(Turn("Get ready.", [Say("Ready.")]))
+    client.stop()
+    write_prompt_history(client, {"older": "aardvark", session: "platypus", "newer": "wombat"})
+    do(mount().session(session), "delete")
+
+    with Terminal(client) as terminal:
+        terminal.press_until(UP, "aardvark")
+        assert "platypus" not in terminal.shown

@@ -1,9 +1,14 @@
 /*
  * Compacts as the client does, by appending a boundary and a summary. The boundary lists the
- * earlier rows that stay in the context, so the latest turns need no copies.
+ * earlier rows that stay in the context, so the latest turns need no copies. Old releases ignore
+ * that list, and get the words of those turns in the summary instead.
  */
 #include "convofs/base/error.h"
+#include "convofs/sources/stepper.h"
 #include "edit.h"
+
+/* The earliest release that is known to follow the list. 2.1.50 does not. */
+#define PRESERVES_SINCE "2.1.358"
 
 static void copy_string(json_t *row, Arena *arena, const Token *leaf, const char *member)
 {
@@ -46,6 +51,25 @@ static gboolean read_kept_ids(const FileEdit *edit, const Compacting *compacting
     return TRUE;
 }
 
+static gboolean quote_kept_turns(const Compacting *compacting, GString *summary, GError **error)
+{
+    g_auto(Stepper) stepper = stepper_start(compacting->session, FALSE);
+    const char *heading = "\n\nThe latest turns, without their tool calls:";
+    for (guint i = compacting->first_kept; i < compacting->outline->records->len; i++) {
+        const Record *record = outline_record(compacting->outline, i);
+        if (!stepper_read(&stepper, record, error))
+            return FALSE;
+        for (const Part *part = stepper.step.parts; part && !record->undone; part = part->next) {
+            if (part->kind != PART_TEXT)
+                continue;
+            g_string_append_printf(summary, "%s\n\n%s: %.*s", heading, role_word(stepper.step.role),
+                                   TEXT_ARGS(part->text));
+            heading = "";
+        }
+    }
+    return TRUE;
+}
+
 static json_t *metadata(json_t *kept, const char *summary_id)
 {
     json_t *facts = json_pack("{s:s, s:i}", "trigger", "manual", "preTokens", 0);
@@ -61,7 +85,7 @@ static json_t *metadata(json_t *kept, const char *summary_id)
     return facts;
 }
 
-static void append_rows(FileEdit *edit, const Compacting *compacting, const Token *leaf,
+static void append_rows(FileEdit *edit, const Session *session, const Token *leaf, const char *text,
                         json_t *kept)
 {
     Arena *arena = edit->set->arena;
@@ -72,12 +96,11 @@ static void append_rows(FileEdit *edit, const Compacting *compacting, const Toke
                   token_text(arena, token_get(leaf, "uuid")).data, "type", "system", "subtype",
                   "compact_boundary", "content", "Conversation compacted", "level", "info",
                   "compactMetadata", metadata(kept, summary_id), "uuid", boundary_id);
-    json_t *summary = json_pack(
-        "{s:s, s:s, s:{s:s, s:s%}, s:b, s:b, s:s}", "parentUuid", boundary_id, "type", "user",
-        "message", "role", "user", "content", compacting->summary.data, compacting->summary.length,
-        "isVisibleInTranscriptOnly", TRUE, "isCompactSummary", TRUE, "uuid", summary_id);
+    json_t *summary =
+        json_pack("{s:s, s:s, s:{s:s, s:s}, s:b, s:b, s:s}", "parentUuid", boundary_id, "type",
+                  "user", "message", "role", "user", "content", text, "isVisibleInTranscriptOnly",
+                  TRUE, "isCompactSummary", TRUE, "uuid", summary_id);
     /* Older releases take the row with the latest time for the leaf, and lose all on a tie. */
-    const Session *session = compacting->session;
     gint64 time = MAX(timestamp_now(), session->updated + 1);
     file_edit_append(edit, completed(boundary, arena, session, leaf, time));
     file_edit_append(edit, completed(summary, arena, session, leaf, time + 1));
@@ -94,9 +117,14 @@ gboolean claude_describe_compact(const Compacting *compacting, ChangeSet *set, G
         return error_set(error, EROFS, "its rows have no ids, so nothing can follow them");
     const Token *leaf = jsonl_read(edit.fd, last, set->arena, error);
     json_auto_t *kept = json_array();
-    if (!leaf || !read_kept_ids(&edit, compacting, kept, error))
+    g_autoptr(GString) summary = g_string_new(NULL);
+    text_append(summary, compacting->summary);
+    Text version = token_text(set->arena, token_get(leaf, "version"));
+    gboolean preserves = version.length && strverscmp(version.data, PRESERVES_SINCE) >= 0;
+    if (!leaf || (preserves ? !read_kept_ids(&edit, compacting, kept, error)
+                            : !quote_kept_turns(compacting, summary, error)))
         return FALSE;
-    append_rows(&edit, compacting, leaf, kept);
+    append_rows(&edit, compacting->session, leaf, summary->str, kept);
     file_edit_finish(&edit);
     return TRUE;
 }

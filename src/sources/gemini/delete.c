@@ -27,7 +27,7 @@ static void blank_prompts(const char *folder, const GPtrArray *sessions, ChangeS
     g_autoptr(GError) error = NULL;
     g_autoptr(Arena) arena = arena_new();
     g_auto(Fd) fd = file_open_beneath(folder, PROMPT_LOG, &error);
-    Text log;
+    Text log = {0};
     const Token *entries =
         fd >= 0 && file_read_all(fd, arena, &log, &error) ? token_parse(arena, log, &error) : NULL;
     TOKEN_FOREACH (entry, entries) {

@@ -11,6 +11,14 @@ class Claude(Client):
     lacks = frozenset({"children", "delete"})
 
     def configure(self) -> dict[str, str]:
+        # Answers to what the terminal interface asks at its first start.
+        answers = {
+            "hasCompletedOnboarding": True,
+            "theme": "dark",
+            "customApiKeyResponses": {"approved": ["none"], "rejected": []},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+        }
+        self.write(".claude.json", answers)
         return {
             "ANTHROPIC_BASE_URL": self.model.url,
             "ANTHROPIC_API_KEY": "none",

@@ -84,7 +84,8 @@ gboolean process_runs(const Process *process, const char *program)
     gsize length = read_proc(process->pid, "cmdline", words, sizeof words);
     if (g_str_equal(process->name, program) || has_stem(words, program))
         return TRUE;
-    if (!has_stem(words, "node") && !has_stem(words, "nodejs") && !has_stem(words, "bun"))
+    if (!has_stem(words, "node") && !has_stem(words, "nodejs") && !has_stem(words, "bun") &&
+        !has_stem(words, "busybox"))
         return FALSE;
     const char *word = words + strlen(words) + 1;
     while (word < words + length && word[0] == '-')

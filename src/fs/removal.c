@@ -9,7 +9,7 @@
 
 typedef struct {
     Process process;
-    gboolean is_barred;
+    const char *bar; /* why it may remove nothing, for life; or NULL */
     gint64 last_removal;
     GHashTable *opened; /* the sessions whose directories it has opened */
     GHashTable *tried;  /* those that it has tried to remove, or remove from */
@@ -120,10 +120,14 @@ static int refuse(const Call *call, const Process *process, int code, const char
     return code;
 }
 
-/* These copy a directory and then remove it, and would call that a move. */
-static gboolean is_mover(const Process *process)
+/*
+ * Two copy a directory and then remove it, and would call that a move. `git clean` sorts names, and
+ * so in a workspace comes to the sessions before the guards.
+ */
+static gboolean never_means_to_delete(const Process *process)
 {
-    return g_str_equal(process->name, "mv") || g_str_equal(process->name, "rsync");
+    return process_runs(process, "mv") || process_runs(process, "rsync") ||
+           process_runs(process, "git");
 }
 
 /* Whether the process may go on with removing `target`. It is noted that it tried. */
@@ -133,13 +137,13 @@ static int admit(Call *call, const Process *process, Node *target)
     const Node *session = node_session(target);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&removers->lock);
     Remover *remover = remover_for(removers, process);
-    remover->last_removal = removers->last_removal = g_get_monotonic_time();
-    remover->is_barred |= !session;
-    if (is_mover(process))
-        return refuse(call, process, EPERM, "history cannot be moved, only copied");
-    if (!session || remover->is_barred)
-        return refuse(call, process, EPERM,
-                      "it tried to remove more than sessions; name the sessions to delete");
+    if (!remover->last_removal && never_means_to_delete(process))
+        remover->bar = "this program does not delete history; use rm -r on a session";
+    if (!remover->bar && !session)
+        remover->bar = "it tried to remove more than sessions; name the sessions to delete";
+    removers->last_removal = remover->last_removal = g_get_monotonic_time();
+    if (remover->bar)
+        return refuse(call, process, EPERM, remover->bar);
     g_hash_table_add(remover->tried, KEY(session->key));
     if (g_hash_table_contains(remover->opened, KEY(session->key)))
         return 0;

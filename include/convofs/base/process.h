@@ -26,7 +26,7 @@ gint64 process_start_time(const Process *process);
 typedef gboolean (*ProcessTest)(const Process *process, gpointer data);
 gboolean process_search(ProcessTest test, gpointer data, Process *found);
 
-/* Whether it is the program of this name, or Node running a script of this name. */
+/* Whether it is the program of this name, or Node or BusyBox running one of this name. */
 gboolean process_runs(const Process *process, const char *program);
 
 /* `directory` must hold no symlink. */

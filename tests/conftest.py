@@ -48,6 +48,17 @@ def builder(request, home):
     instance.close()
 
 
+@pytest.fixture
+def idle_mount(builder, mount):
+    """Like `mount`, once the builder's agent has exited."""
+
+    def start(*arguments):
+        builder.close()
+        return mount(*arguments)
+
+    return start
+
+
 @pytest.fixture(params=["codex", "codex-legacy"])
 def codex(request, home):
     """A builder of each of Codex's dialects in turn."""

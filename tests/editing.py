@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from mounting import Mount
+from builders.history import Builder, Call, Chat, Part, Say, Think, Turn
+from mounting import Mount, wait_for
 
 SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 
@@ -64,6 +67,76 @@ def offering(mounted: Mount, session_id: str | None, verb: str) -> Path:
 def trash(mounted: Mount) -> list[str]:
     """The names in trash/, oldest first."""
     return os.listdir(mounted / "trash")
+
+
+def trash_directory(mounted: Mount) -> Path:
+    return mounted.home / ".local/share/convofs/trash"
+
+
+@contextmanager
+def jobs_held(mounted: Mount) -> Iterator[None]:
+    """Keeps every job waiting for its turn, as an edit by another mount would."""
+    trash_directory(mounted).mkdir(parents=True, exist_ok=True)
+    directory = os.open(trash_directory(mounted), os.O_RDONLY)
+    try:
+        fcntl.flock(directory, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(directory)
+
+
+def await_job(mounted: Mount) -> dict[str, Any]:
+    """The one job that is under way, once there is one."""
+    (job,) = wait_for(lambda: mounted.status()["jobs"])
+    return dict(job)
+
+
+def worked(builder: Builder, word: str) -> Turn:
+    """A turn with reasoning and a tool call where the format has them. Each text has the word."""
+    reply: list[Part] = [Say(f"looking {word}"), Say(f"answer {word}")]
+    if "tools" not in builder.lacks:
+        reply.insert(1, Call("shell", f"command {word}", f"output {word}"))
+    if "reasoning" not in builder.lacks:
+        reply.insert(0, Think(f"thought {word}"))
+    return Turn(f"ask {word}", reply)
+
+
+def add_chat(builder: Builder, *words: str, **facts: Any) -> Chat:
+    """Stores a chat with such a turn for each word."""
+    chat = Chat(f"About {words[0]}", [worked(builder, word) for word in words], **facts)
+    builder.add(chat)
+    return chat
+
+
+def add_family(builder: Builder, word: str) -> Chat:
+    """The same with a child and a grandchild, where the format has them."""
+    children: list[Chat] = []
+    for generation in ("grandchildren", "children"):
+        if not builder.lacks & {generation, "children"}:
+            turns = [worked(builder, f"{word} {generation}")]
+            children = [Chat("Helper", turns, children=children)]
+    return add_chat(builder, word, children=children)
+
+
+def family_ids(chat: Chat) -> set[str | None]:
+    return {chat.id}.union(*map(family_ids, chat.children))
+
+
+def resume(builder: Builder, chat: Chat, word: str) -> None:
+    """The agent starts, adds a turn to the chat, and exits."""
+    builder.reopen()
+    builder.append(chat, worked(builder, word))
+    builder.close()
+
+
+def stripped_numbers(mounted: Mount, session_id: str | None) -> list[int]:
+    """The replies that have neither a tool call nor reasoning."""
+    return [
+        message["number"]
+        for message in mounted.messages(session_id)
+        if message["role"] == "assistant"
+        and not any(part["type"] in ("tool", "reasoning") for part in message["parts"])
+    ]
 
 
 def database_rows(path: Path) -> dict[str, list[str]]:

@@ -99,6 +99,12 @@ class Mount:
             check=False,
         )
 
+    def kill(self) -> None:
+        """Ends the daemon as a crash would."""
+        self.process.kill()
+        self.process.wait()
+        subprocess.run(["fusermount3", "-u", "-z", self.root], check=True)
+
     def unmount(self) -> None:
         """Fails if the daemon crashed or printed anything, a sanitizer's report included."""
         if self.process.returncode is not None:

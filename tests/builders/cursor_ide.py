@@ -149,6 +149,9 @@ class CursorFiles(Builder):
     def close(self) -> None:
         self.database.close()
 
+    def reopen(self) -> None:
+        self.database = open_state(self.path)
+
     def new_id(self) -> str:
         self.ids_made += 1
         digest = hashlib.sha256(f"{type(self).__name__} {self.ids_made}".encode()).digest()

@@ -105,3 +105,6 @@ class Builder(ABC):
 
     def close(self) -> None:
         """Lets go of the store, as when the agent exits."""
+
+    def reopen(self) -> None:
+        """Takes it up again after close()."""

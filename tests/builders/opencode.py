@@ -195,6 +195,9 @@ class Database(OpenCode):
     def close(self) -> None:
         self.db.close()
 
+    def reopen(self) -> None:
+        self.db = sqlite3.connect(self.path, check_same_thread=False)
+
     def transaction(self) -> AbstractContextManager[Any]:
         return self.db
 

@@ -114,4 +114,5 @@ class Mount:
             code = self.process.wait(PATIENCE)
         finally:
             self.process.kill()
-        assert (code, self.log.read_text(errors="replace")) == (0, "")
+        printed = self.log.read_text(errors="replace")
+        assert (code, printed) == (0, ""), f"convofs exited with {code}\n{printed}"

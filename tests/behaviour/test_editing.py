@@ -31,13 +31,29 @@ OFFERED = {
     "cursor-chunks": {"delete", "strip"},
     "cursor-cli": {"delete"},
     "cursor-inline": {"delete", "strip"},
-    "cursor-tabs": {"delete"},
+    "cursor-tabs": {"delete", "strip"},
     "cursor-transcript": {"delete", "strip"},
     "gemini": {"delete", "strip", "compact"},
     "opencode-1": {"delete", "strip", "compact"},
     "opencode-2": {"delete", "strip", "compact"},
     "opencode-tree": {"delete", "strip"},
 }
+
+
+def editable(builder, mounted, session_id, verb):
+    if verb == "strip" and builder.lacks >= {"tools", "reasoning"}:
+        pytest.skip("the format stores nothing to strip")
+    return offering(mounted, session_id, verb)
+
+
+def without_shared_blobs(state):
+    """Cursor's chats share these rows by content, so none belongs to one chat."""
+    return {
+        name: [row for row in rows if not row.startswith("('agentKv:blob:")]
+        if name.endswith(":cursorDiskKV")
+        else rows
+        for name, rows in state.items()
+    }
 
 
 def said(mounted, chat):
@@ -64,7 +80,7 @@ class TestEveryChange:
     def history(self, builder, idle_mount, home, verb):
         self.chat = add_chat(builder, "one", "two", "three")
         self.mounted = idle_mount()
-        self.session = offering(self.mounted, self.chat.id, verb)
+        self.session = editable(builder, self.mounted, self.chat.id, verb)
         self.before = snapshot(home)
 
     def test_a_plan_names_the_session_and_changes_nothing(self, home, verb):
@@ -98,7 +114,7 @@ class TestEveryChange:
 @pytest.mark.parametrize("verb", ["delete", "compact"])
 def test_a_turn_added_after_the_plan_makes_it_stale(builder, idle_mount, home, verb):
     chat = add_chat(builder, "one", "two")
-    session = offering(idle_mount(), chat.id, verb)
+    session = editable(builder, idle_mount(), chat.id, verb)
     confirm = plan(session, verb)
     resume(builder, chat, "later")
     before = snapshot(home)
@@ -110,7 +126,7 @@ def test_a_turn_added_after_the_plan_makes_it_stale(builder, idle_mount, home, v
 def test_restore_refuses_a_session_that_has_moved_on(builder, idle_mount, home, verb):
     chat = add_chat(builder, "one", "two")
     mounted = idle_mount()
-    name = do(offering(mounted, chat.id, verb), verb).value("trash")
+    name = do(editable(builder, mounted, chat.id, verb), verb).value("trash")
     resume(builder, chat, "later")
     before = snapshot(home)
     assert send(mounted.root, "restore", f"plan {name}").error == "ESTALE"
@@ -123,13 +139,13 @@ def test_delete_takes_the_whole_family_and_nothing_else(builder, idle_mount, hom
     kept, doomed = add_family(builder, "kept"), add_family(builder, "doomed")
     mounted = idle_mount()
     before, kept_text = snapshot(home), transcript(mounted, kept.id)
-    session = offering(mounted, doomed.id, "delete")
+    session = editable(builder, mounted, doomed.id, "delete")
     outcome = do(session, "delete")
     assert outcome.text.count("deleted workspaces/") == len(family_ids(doomed))
     assert ids(mounted) == family_ids(kept)
     assert not session.exists()
     assert transcript(mounted, kept.id) == kept_text
-    assert holders(snapshot(home), "doomed") == []
+    assert holders(without_shared_blobs(snapshot(home)), "doomed") == []
     assert mounted.status()["problems"] == []
     do(mounted.root, "restore", "all")
     assert snapshot(home) == before
@@ -140,7 +156,7 @@ def test_deleting_a_subsession_leaves_its_parent(builder, idle_mount, home):
     mounted = idle_mount()
     before, messages = snapshot(home), said(mounted, parent)
     for child in parent.children:
-        do(offering(mounted, child.id, "delete"), "delete")
+        do(editable(builder, mounted, child.id, "delete"), "delete")
     assert ids(mounted) == {parent.id}
     assert said(mounted, parent) == messages
     assert not (mounted.session(parent.id) / "subsessions").exists()
@@ -152,7 +168,7 @@ def test_a_deleted_session_comes_back_after_the_agent_has_gone_on(builder, idle_
     other, chat = add_chat(builder, "other"), add_chat(builder, "one")
     mounted = idle_mount()
     messages = mounted.messages(chat.id)
-    do(offering(mounted, chat.id, "delete"), "delete")
+    do(editable(builder, mounted, chat.id, "delete"), "delete")
     resume(builder, other, "later")
     do(mounted.root, "restore", "all")
     assert mounted.messages(chat.id) == messages
@@ -164,7 +180,7 @@ def test_erase_leaves_no_bytes_and_nothing_to_restore(builder, idle_mount, home,
     add_chat(builder, "kept")
     chat = add_chat(builder, "secret")
     mounted = idle_mount()
-    session = offering(mounted, chat.id, verb)
+    session = editable(builder, mounted, chat.id, verb)
     assert holders(contents(home), secret)
     outcome = do(session, verb, "run erase")
     left = "".join(line for line in outcome.text.splitlines() if line.startswith("left: "))
@@ -177,7 +193,7 @@ def test_erase_leaves_no_bytes_and_nothing_to_restore(builder, idle_mount, home,
 def test_strip_keeps_all_text_and_numbers(builder, idle_mount):
     chat, other = add_chat(builder, "one", "two"), add_chat(builder, "other")
     mounted = idle_mount()
-    session = offering(mounted, chat.id, "strip")
+    session = editable(builder, mounted, chat.id, "strip")
     before = said(mounted, chat)
     assert "command one" in transcript(mounted, chat.id)
     assert f"{session.name}: 2 tool calls" in do(session, "strip").text
@@ -191,7 +207,7 @@ def test_strip_keeps_all_text_and_numbers(builder, idle_mount):
 def test_a_second_strip_finds_nothing_to_do(builder, idle_mount, home):
     chat = add_chat(builder, "one")
     mounted = idle_mount()
-    session = offering(mounted, chat.id, "strip")
+    session = editable(builder, mounted, chat.id, "strip")
     do(session, "strip")
     before = snapshot(home)
     assert "stripped 0 sessions" in do(session, "strip").text
@@ -203,7 +219,7 @@ def test_a_second_strip_finds_nothing_to_do(builder, idle_mount, home):
 def test_strip_takes_a_message_or_a_range(builder, idle_mount, numbers, stripped):
     chat = add_chat(builder, "one", "two", "three", "four")
     mounted = idle_mount()
-    do(offering(mounted, chat.id, "strip"), "strip", f"run {numbers}")
+    do(editable(builder, mounted, chat.id, "strip"), "strip", f"run {numbers}")
     assert stripped_numbers(mounted, chat.id) == stripped
 
 
@@ -212,7 +228,7 @@ def test_strip_reaches_a_workspace_and_then_everything(builder, idle_mount, home
     elsewhere = add_chat(builder, "two", directory="/home/dev/blog")
     mounted = idle_mount()
     before = snapshot(home)
-    do(offering(mounted, family.id, "strip").parent, "strip")
+    do(editable(builder, mounted, family.id, "strip").parent, "strip")
     assert all(stripped_numbers(mounted, member) == [2] for member in family_ids(family))
     assert stripped_numbers(mounted, elsewhere.id) == []
     do(mounted.root, "strip")
@@ -224,7 +240,7 @@ def test_strip_reaches_a_workspace_and_then_everything(builder, idle_mount, home
 def test_confirming_a_strip_leaves_what_came_after_the_plan(builder, idle_mount):
     chat = add_chat(builder, "one")
     mounted = idle_mount()
-    offering(mounted, chat.id, "strip")
+    editable(builder, mounted, chat.id, "strip")
     confirm = plan(mounted.root, "strip")
     builder.reopen()
     newer = add_chat(builder, "newer")
@@ -241,7 +257,7 @@ def test_strip_skips_and_reports_unfinished_work(builder, idle_mount):
     chat = Chat("Stuck", [stuck, worked(builder, "one")])
     builder.add(chat)
     mounted = idle_mount()
-    session = offering(mounted, chat.id, "strip")
+    session = editable(builder, mounted, chat.id, "strip")
     states = [tool["state"] for each in mounted.messages(chat.id) for tool in tools(each)]
     outcome = do(session, "strip")
     is_unfinished = states[0] in ("pending", "running")
@@ -252,7 +268,7 @@ def test_strip_skips_and_reports_unfinished_work(builder, idle_mount):
 def test_a_digest_adds_one_summary_and_keeps_all_history(builder, idle_mount):
     chat = add_chat(builder, "one", "two", "three", "four")
     mounted = idle_mount()
-    session = offering(mounted, chat.id, "compact")
+    session = editable(builder, mounted, chat.id, "compact")
     before = said(mounted, chat)
     outcome = do(session, "compact", "run digest")
     assert outcome.value("method") == "digest"
@@ -270,7 +286,7 @@ def test_compact_takes_a_summary_as_people_save_it(builder, idle_mount, tmp_path
     mounted = idle_mount()
     file = tmp_path / "my notes.md"
     file.write_bytes('\ufeffWe fixed "税".\r\nNext: \\ tests.\r\n'.encode())
-    do(offering(mounted, chat.id, "compact"), "compact", f"run summary={file}")
+    do(editable(builder, mounted, chat.id, "compact"), "compact", f"run summary={file}")
     [summary] = summaries(mounted, chat)
     assert 'We fixed "税".\nNext: \\ tests.' in summary
     assert "\ufeff" not in summary
@@ -280,7 +296,7 @@ def test_cleanup_takes_finished_subagents_only_when_asked(builder, idle_mount, h
     family = add_family(builder, "one")
     plain = builder.add(Chat("Plain", [Turn("ask", [Say("answer")])]))
     mounted = idle_mount()
-    offering(mounted, family.id, "delete")
+    editable(builder, mounted, family.id, "delete")
     before = snapshot(home)
     assert "deleted 0 sessions" in do(mounted.root, "cleanup").text
     do(mounted.root, "cleanup", plan(mounted.root, "cleanup", "subagents forks"))

@@ -141,6 +141,14 @@ gboolean call_stat(Call *call, Attributes *attributes, GError **error)
     return !node->type->stat || node->type->stat(call, attributes, error);
 }
 
+gboolean call_read(Call *call, Span range, GString *out, GError **error)
+{
+    if (!call->node->content)
+        return call->node->type->read(call, range, out, error);
+    append_range(out, call->node->content, range);
+    return TRUE;
+}
+
 struct stat node_status(const Service *service, const Node *node, const Attributes *attributes)
 {
     guint nudges = (attributes->nudges + node->nudges) % 1000000;

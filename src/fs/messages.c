@@ -59,8 +59,11 @@ static gboolean message_read(Call *call, Span range, GString *out, GError **erro
                         STREAM_MESSAGES, range, out, error);
 }
 
-static const NodeType message_file = {
-    .mode = MODE_FILE, .stat = message_stat, .read = message_read};
+static const NodeType message_file = {.is_prefilled = TRUE,
+                                      .foretells_neighbours = TRUE,
+                                      .mode = MODE_FILE,
+                                      .stat = message_stat,
+                                      .read = message_read};
 
 /* The first or last of the conversation as it stands: neither undone nor the agent's preamble. */
 static const Message *outermost_message(const Layout *layout, gboolean last)

@@ -178,6 +178,35 @@ gboolean nodes_known_attributes(Nodes *nodes, const Node *node, guint64 version,
     return node->has_attributes && node->scope->cached_version == version;
 }
 
+static void take_if_unfilled(Node *node, GArray **files, guint64 *budget)
+{
+    if (node->is_filled || !node->has_attributes || !node->type->is_prefilled)
+        return;
+    node->is_filled = true;
+    if (node->attributes.size > *budget)
+        return;
+    *budget -= node->attributes.size;
+    node->references++;
+    if (!*files)
+        *files = g_array_new(FALSE, FALSE, sizeof(Unfilled));
+    g_array_append_vals(*files, &(Unfilled){node, node->attributes.size}, 1);
+}
+
+GArray *nodes_take_unfilled(Nodes *nodes, Node *node, gboolean itself, guint64 version,
+                            guint64 budget)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);
+    GArray *files = NULL;
+    if (node->is_filled || node->scope->cached_version != version)
+        return NULL;
+    if (itself)
+        take_if_unfilled(node, &files, &budget);
+    node->is_filled = true;
+    for (const GList *member = node->scope->members.head; member && !itself; member = member->next)
+        take_if_unfilled(member->data, &files, &budget);
+    return files;
+}
+
 void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointer data),
                          void (*stale)(const Node *node, guint64 version, gpointer data),
                          gpointer data)
@@ -193,7 +222,7 @@ void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointe
             Node *node = member->data;
             if (node->is_cached)
                 stale(node, version, data);
-            node->is_cached = node->has_attributes = false;
+            node->is_cached = node->has_attributes = node->is_filled = false;
         }
     }
 }

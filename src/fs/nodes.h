@@ -34,11 +34,13 @@ typedef struct Node {
     gint64 time;     /* its mtime, where that is fixed when it is made */
     GBytes *content; /* of a generated file or link; may be NULL */
 
-    atomic_uint nudges; /* nanoseconds added to its mtime */
+    atomic_bool is_named; /* looked up, rather than listed, and not asked about since */
+    atomic_uint nudges;   /* nanoseconds added to its mtime */
 
     /* The table's own. */
     bool is_cached;
     bool has_attributes; /* of the version that is cached */
+    bool is_filled;      /* its bytes have been read or stored since */
     Attributes attributes;
     guint64 references; /* the kernel's, and one for each child */
     Scope *scope;
@@ -80,6 +82,18 @@ void nodes_note_cached(Nodes *nodes, Node *node, guint64 version, const Attribut
 /* The kernel asks again after every read, for the atime; that must not decode a session again. */
 gboolean nodes_known_attributes(Nodes *nodes, const Node *node, guint64 version,
                                 Attributes *attributes);
+
+typedef struct {
+    Node *node; /* with a reference, for nodes_forget() */
+    guint64 size;
+} Unfilled;
+
+/*
+ * A new array of the files that the kernel knows at `version` but has not read, up to `budget`
+ * bytes: `node` itself, or else the others in its scope. NULL for none. Each is given only once.
+ */
+GArray *nodes_take_unfilled(Nodes *nodes, Node *node, gboolean itself, guint64 version,
+                            guint64 budget);
 
 /*
  * Calls `stale` for each cached node whose scope has another version now, and takes it to be cached

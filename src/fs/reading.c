@@ -3,6 +3,7 @@
  * serves them from its page cache, for as long as the sweeper lets it.
  */
 #include "convofs/base/hash.h"
+#include "prefill.h"
 #include "removal.h"
 
 #define FOREVER (365.0 * 24 * 60 * 60)
@@ -56,7 +57,12 @@ static gboolean introduce(Call *call, Node *child, guint64 version, struct fuse_
     nodes_note_cached(call->service->nodes, node, version, &attributes);
     entry->ino = node_id(node);
     entry->attr = node_status(call->service, node, &attributes);
-    entry->attr_timeout = attributes.is_provisional ? 0 : FOREVER;
+    /* Whoever names a transcript is about to read it, but its inode must exist before it is filled.
+     */
+    gboolean awaits_filling =
+        call->is_lookup && child->type->is_prefilled && !child->type->foretells_neighbours;
+    node->is_named = awaits_filling;
+    entry->attr_timeout = attributes.is_provisional || awaits_filling ? 0 : FOREVER;
     entry->entry_timeout = child->type->is_volatile ? 0 : FOREVER;
     return TRUE;
 }
@@ -104,6 +110,9 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     }
     nodes_note_cached(call.service->nodes, call.node, version, &attributes);
     struct stat status = node_status(call.service, call.node, &attributes);
+    if (atomic_exchange(&call.node->is_named, false))
+        prefill(&call, nodes_take_unfilled(call.service->nodes, call.node, TRUE, version,
+                                           MAX_PREFILL_BYTES));
     fuse_reply_attr(request, &status, FOREVER);
 }
 
@@ -121,16 +130,6 @@ static void on_open(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED,
     fuse_reply_err(request, ENOSYS);
 }
 
-static gboolean read_once(Call *call, Span range, GString *out, GError **error)
-{
-    g_string_truncate(out, 0);
-    g_clear_pointer(&call->layout, layout_unref);
-    if (!call->node->content)
-        return call->node->type->read(call, range, out, error);
-    append_range(out, call->node->content, range);
-    return TRUE;
-}
-
 static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *file G_GNUC_UNUSED)
 {
@@ -139,15 +138,21 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
     g_autoptr(GString) out = g_string_new(NULL);
     guint64 version = call_version(&call);
     Span range = {offset, (gint64)size};
-    if (!read_once(&call, range, out, &error) && error_code(error) == ESTALE) {
+    if (!call_read(&call, range, out, &error) && error_code(error) == ESTALE) {
         g_clear_error(&error);
-        read_once(&call, range, out, &error);
+        g_clear_pointer(&call.layout, layout_unref);
+        call_read(&call, range, g_string_truncate(out, 0), &error);
     }
     nodes_note_cached(call.service->nodes, call.node, version, NULL);
+    GArray *neighbours =
+        call.node->type->foretells_neighbours
+            ? nodes_take_unfilled(call.service->nodes, call.node, FALSE, version, MAX_PREFILL_BYTES)
+            : NULL;
     if (error)
         fuse_reply_err(request, error_code(error));
     else
         fuse_reply_buf(request, out->str, out->len);
+    prefill(&call, neighbours);
 }
 
 static Listing *listing_new(Service *service)

@@ -67,8 +67,12 @@ static gboolean stream_read(Call *call, Span range, GString *out, GError **error
 }
 
 static const NodeType transcript_file = {
-    .mode = MODE_FILE, .stat = stream_stat, .read = stream_read};
-static const NodeType timeline_file = {.mode = MODE_FILE, .stat = stream_stat, .read = stream_read};
+    .is_prefilled = TRUE, .mode = MODE_FILE, .stat = stream_stat, .read = stream_read};
+static const NodeType timeline_file = {.is_prefilled = TRUE,
+                                       .foretells_neighbours = TRUE,
+                                       .mode = MODE_FILE,
+                                       .stat = stream_stat,
+                                       .read = stream_read};
 
 static gboolean generate_session_json(Call *call, GString *content, GError **error)
 {
@@ -81,8 +85,10 @@ static gboolean generate_session_json(Call *call, GString *content, GError **err
     return layout != NULL;
 }
 
-static const NodeType session_json_file = {
-    .mode = MODE_FILE, .stat = session_stat, .generate = generate_session_json};
+static const NodeType session_json_file = {.is_prefilled = TRUE,
+                                           .mode = MODE_FILE,
+                                           .stat = session_stat,
+                                           .generate = generate_session_json};
 
 static gboolean has_attachments(Call *call, const char *name G_GNUC_UNUSED)
 {

@@ -78,6 +78,9 @@ struct NodeType {
     gboolean (*generate)(Call *call, GString *content, GError **error);
     /* Any other file. Appends what it has of `range`. */
     gboolean (*read)(Call *call, Span range, GString *out, GError **error);
+    /* Worth storing in the kernel unasked; and a reader of this one will want those others. */
+    gboolean is_prefilled;
+    gboolean foretells_neighbours;
     /* A control file. Appends to `outcome`, where an error's message will follow. */
     gboolean (*command)(Call *call, const char *line, GString *outcome, GError **error);
 };
@@ -92,6 +95,7 @@ Node *call_find(Call *call, const char *name, GError **error);
 GPtrArray *call_list(Call *call, GError **error);
 
 gboolean call_stat(Call *call, Attributes *attributes, GError **error);
+gboolean call_read(Call *call, Span range, GString *out, GError **error);
 struct stat node_status(const Service *service, const Node *node, const Attributes *attributes);
 
 /* The node's st_ino. */

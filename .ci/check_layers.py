@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ["cli", "fs", "edit", "search", "render", "catalog", "sources", "model", "base"]
+LAYERS = ["cli", "fs", "edit", "usage", "search", "render", "catalog", "sources", "model", "base"]
 
 PROJECT = Path(__file__).resolve().parent.parent
 ROOTS = [PROJECT / "src", PROJECT / "include" / "convofs"]

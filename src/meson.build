@@ -6,6 +6,7 @@ subdir('sources')
 subdir('catalog')
 subdir('render')
 subdir('search')
+subdir('usage')
 subdir('edit')
 
 headers = include_directories('../include')

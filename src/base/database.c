@@ -11,6 +11,7 @@
 #include "convofs/base/hash.h"
 
 #define MAX_IDLE_CONNECTIONS 4
+#define DRAIN_US (5 * G_TIME_SPAN_SECOND)
 
 struct Database {
     char *path;
@@ -19,8 +20,14 @@ struct Database {
     GQueue idle;
     guint64 generation;
     gboolean detached;
+    GMutex watcher_lock; /* guards the next two */
     Connection *watcher; /* data_version is comparable only on one connection */
+    guint64 watchers;    /* that there have been */
+    GList membership;
 };
+
+static GQueue databases;
+G_LOCK_DEFINE_STATIC(databases);
 
 Database *database_new(const char *path)
 {
@@ -29,11 +36,20 @@ Database *database_new(const char *path)
     database->wal_path = g_strconcat(path, "-wal", NULL);
     database->detached = file_is_remote(path);
     g_mutex_init(&database->lock);
+    g_mutex_init(&database->watcher_lock);
+    database->membership.data = database;
+    G_LOCK(databases);
+    g_queue_push_tail_link(&databases, &database->membership);
+    G_UNLOCK(databases);
     return database;
 }
 
 void database_free(Database *database)
 {
+    G_LOCK(databases);
+    g_queue_unlink(&databases, &database->membership);
+    G_UNLOCK(databases);
+    g_mutex_clear(&database->watcher_lock);
     g_queue_clear_full(&database->idle, (GDestroyNotify)connection_close);
     g_clear_pointer(&database->watcher, connection_close);
     g_mutex_clear(&database->lock);
@@ -147,13 +163,14 @@ void snapshot_end(Snapshot *snapshot)
     if (!connection_run(connection, "ROLLBACK", NULL))
         return;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&database->lock);
-    if (connection->generation == database->generation &&
+    if (connection->generation == database->generation && !gate_is_shut(connection->gate) &&
         database->idle.length < MAX_IDLE_CONNECTIONS)
         g_queue_push_head(&database->idle, g_steal_pointer(&connection));
 }
 
 gboolean database_version(Database *database, guint64 *version, GError **error)
 {
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&database->watcher_lock);
     guint64 generation = 0;
     gboolean exists = current_generation(database, &generation, error);
     if (database->watcher && database->watcher->generation != generation) {
@@ -163,10 +180,40 @@ gboolean database_version(Database *database, guint64 *version, GError **error)
     }
     if (!exists)
         return FALSE;
+    database->watchers += !database->watcher;
     if (!database->watcher && !(database->watcher = borrow(database, generation, error)))
         return FALSE;
     g_auto(Rows) rows = rows_query(database->watcher, "PRAGMA data_version", "");
     if (rows_next(&rows))
-        *version = hash_number(generation, (guint64)rows_integer(&rows, 0));
+        *version = hash_number(generation + database->watchers, (guint64)rows_integer(&rows, 0));
     return rows_finish(&rows, error);
+}
+
+static void close_if_shut_out(Database *database)
+{
+    if (g_mutex_trylock(&database->watcher_lock)) {
+        if (database->watcher && gate_is_shut(database->watcher->gate))
+            g_clear_pointer(&database->watcher, connection_close);
+        g_mutex_unlock(&database->watcher_lock);
+    }
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&database->lock);
+    const Connection *idle = g_queue_peek_head(&database->idle);
+    if (idle && gate_is_shut(idle->gate))
+        g_queue_clear_full(&database->idle, (GDestroyNotify)connection_close);
+}
+
+ShutGate *database_drain(const char *path, GError **error)
+{
+    g_autoptr(ShutGate) gate = gate_shut(path);
+    for (gint64 end = g_get_monotonic_time() + DRAIN_US; g_get_monotonic_time() < end;) {
+        G_LOCK(databases);
+        for (const GList *item = databases.head; item; item = item->next)
+            close_if_shut_out(item->data);
+        G_UNLOCK(databases);
+        if (gate_is_clear(gate))
+            return g_steal_pointer(&gate);
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+    }
+    error_set(error, EBUSY, "this mount is still reading %s, perhaps for a backup", path);
+    return NULL;
 }

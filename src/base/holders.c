@@ -35,14 +35,15 @@ static gboolean is_foreign_lock(const char *line, const struct stat *file, Proce
     pid_t pid = (pid_t)g_ascii_strtoll(strchr(owner + 1, ' '), &place, 10);
     if (!process_find(pid, holder))
         *holder = (Process){.name = "unknown"};
-    if (pid == getpid() || g_str_equal(holder->name, OWN_NAME))
+    if (pid == getpid())
         return FALSE;
     /* On Btrfs and overlays, stat() gives another device than this list does. */
     g_snprintf(ending, sizeof ending, " %02x:%02x:", major(file->st_dev), minor(file->st_dev));
     return g_str_has_prefix(place, ending) || has_descriptor(pid, file);
 }
 
-gboolean database_find_holder(const char *path, ProcessTest test, gpointer data, Process *holder)
+static gboolean find_holder(const char *path, gboolean counts_mounts, ProcessTest test,
+                            gpointer data, Process *holder)
 {
     struct stat file;
     g_autofree char *locks = NULL;
@@ -50,10 +51,17 @@ gboolean database_find_holder(const char *path, ProcessTest test, gpointer data,
         return FALSE;
     g_auto(GStrv) lines = g_strsplit(locks, "\n", -1);
     for (char **line = lines; *line; line++) {
-        if (is_foreign_lock(*line, &file, holder) && (!test || test(holder, data)))
+        if (is_foreign_lock(*line, &file, holder) &&
+            (counts_mounts || !g_str_equal(holder->name, OWN_NAME)) &&
+            (!test || test(holder, data)))
             return TRUE;
     }
     return FALSE;
+}
+
+gboolean database_find_holder(const char *path, ProcessTest test, gpointer data, Process *holder)
+{
+    return find_holder(path, FALSE, test, data, holder);
 }
 
 gboolean database_is_held_by(const char *path, pid_t pid)
@@ -62,10 +70,20 @@ gboolean database_is_held_by(const char *path, pid_t pid)
     return stat(path, &file) == 0 && has_descriptor(pid, &file);
 }
 
-gboolean database_check_closed(const char *path, GError **error)
+static gboolean check_closed(const char *path, gboolean counts_mounts, GError **error)
 {
     Process holder;
-    return !database_find_holder(path, NULL, NULL, &holder) ||
+    return !find_holder(path, counts_mounts, NULL, NULL, &holder) ||
            error_set(error, EBUSY, "%s (process %d) has %s open; close it first", holder.name,
                      (int)holder.pid, path);
+}
+
+gboolean database_check_closed(const char *path, GError **error)
+{
+    return check_closed(path, FALSE, error);
+}
+
+gboolean database_check_unshared(const char *path, GError **error)
+{
+    return check_closed(path, TRUE, error);
 }

@@ -5,6 +5,7 @@ core_sources += files(
   'error.c',
   'file.c',
   'fileset.c',
+  'gate.c',
   'hex.c',
   'holders.c',
   'lines.c',

@@ -31,13 +31,18 @@ Connection *connection_open(const char *path, const char *parameters, GError **e
     g_autoptr(Connection) connection = g_new0(Connection, 1);
     connection->statements =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize_statement);
+    connection->gate = gate_enter(path);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(uri, &connection->handle, flags, NULL) != SQLITE_OK) {
         connection_fail(connection, error);
         return NULL;
     }
     sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    /*
+     * Distrusting the schema would have SQLite 3.40 refuse Codex's indexes on json_extract(). With
+     * no views, triggers or functions of ours, an index on a built-in is all that a schema can run.
+     */
+    sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_limit(connection->handle, SQLITE_LIMIT_LENGTH, LIMIT_RECORD_BYTES);
     sqlite3_busy_timeout(connection->handle, BUSY_TIMEOUT_MS);
@@ -48,6 +53,7 @@ void connection_close(Connection *connection)
 {
     g_hash_table_unref(connection->statements);
     sqlite3_close(connection->handle);
+    gate_leave(connection->gate);
     g_free(connection);
 }
 

@@ -7,8 +7,8 @@
 #define TIDY_EVERY_MS ((gint64)60 * 60 * 1000)
 
 static const Operation *const OPERATIONS[] = {
-    &cleanup_operation, &compact_operation, &delete_operation,
-    &purge_operation,   &restore_operation, &strip_operation,
+    &cleanup_operation, &compact_operation, &delete_operation, &purge_operation,
+    &reclaim_operation, &restore_operation, &strip_operation,
 };
 
 struct Editor {
@@ -94,6 +94,11 @@ gboolean editor_check_writable(const Editor *editor, const Entry *entry, GError 
 {
     g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
     return check_mount_writable(editor, error) && store_check_writable(session->store, error);
+}
+
+gboolean editor_may_write(const Editor *editor, const Store *store)
+{
+    return check_mount_writable(editor, NULL) && store_check_writable(store, NULL);
 }
 
 /* What follows `word` at the start of `line`, or NULL. */

@@ -19,6 +19,7 @@ typedef struct {
     const char *database; /* that `connection` is open on */
     Connection *connection;
     gint64 rest;
+    Gauge *gauge;
     gint64 row_saving;
     gint64 file_saving;
 } Execution;
@@ -111,14 +112,15 @@ static gboolean run_row_batch(Execution *execution, GError **error)
         return FALSE;
     g_usleep((gulong)execution->rest);
     g_auto(RowBatch) batch = {0};
-    if (!row_batch_begin(&batch, execution->connection, execution->journal != NULL, error) ||
-        !check_still_idle(execution, error) || !fill_row_batch(execution, &batch, error))
+    if (!row_batch_begin(&batch, execution->connection, execution->journal != NULL, error))
+        return FALSE;
+    batch.gauge = execution->gauge;
+    if (!check_still_idle(execution, error) || !fill_row_batch(execution, &batch, error))
         return FALSE;
     gint64 held = g_get_monotonic_time() - batch.began;
     if (!row_batch_commit(&batch, execution->journal, error))
         return FALSE;
     execution->rest = held / REST_SHARE;
-    execution->row_saving += batch.saving;
     return TRUE;
 }
 
@@ -226,7 +228,8 @@ static gboolean estimate_rows(Execution *execution, GError **error)
                                g_str_equal(change->place, path);
          execution->next++) {
         g_autoptr(Snapshot) snapshot = database_snapshot(database, error);
-        if (!snapshot || !row_change_estimate(snapshot, change, &execution->row_saving, error))
+        if (!snapshot ||
+            !row_change_estimate(snapshot, change, execution->gauge, &execution->row_saving, error))
             return FALSE;
     }
     return TRUE;
@@ -268,7 +271,8 @@ static void report(const Execution *execution)
     Job *job = execution->job;
     job->savings.now += job->erase ? execution->file_saving : 0;
     job->savings.after_purge += execution->file_saving;
-    job->savings.after_reclaim += execution->file_saving + execution->row_saving;
+    job->savings.after_reclaim +=
+        execution->file_saving + execution->row_saving + gauge_saving(execution->gauge);
     job->reports_savings |= execution->edit->kind != EDIT_COMPACT;
     for (guint i = 0; job->erase && i < execution->set->left->len; i++) {
         g_autofree char *line = g_strconcat("left: ", execution->set->left->pdata[i], NULL);
@@ -297,7 +301,8 @@ gboolean job_edit(Job *job, const Edit *edit, GError **error)
     }
     if (job->erase)
         trash_name_copies(job->options, edit->sessions, set->left);
-    Execution execution = {.job = job, .edit = edit, .set = set};
+    g_autoptr(Gauge) gauge = gauge_new();
+    Execution execution = {.job = job, .gauge = gauge, .edit = edit, .set = set};
     if (!edit->describe(edit->sessions, edit->data, set, error))
         return FALSE;
     if (set->changes->len && !(is_real ? apply : estimate)(&execution, error)) {

@@ -35,6 +35,7 @@ extern const Operation cleanup_operation;
 extern const Operation compact_operation;
 extern const Operation delete_operation;
 extern const Operation purge_operation;
+extern const Operation reclaim_operation;
 extern const Operation restore_operation;
 extern const Operation strip_operation;
 

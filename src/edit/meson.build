@@ -10,6 +10,8 @@ core_sources += files(
   'job.c',
   'journal.c',
   'plan.c',
+  'rebuild.c',
+  'reclaim.c',
   'restore.c',
   'rewrite.c',
   'row_changes.c',
@@ -17,6 +19,7 @@ core_sources += files(
   'row_values.c',
   'strip.c',
   'survey.c',
+  'swap.c',
   'trash.c',
   'undo.c',
 )

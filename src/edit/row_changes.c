@@ -29,7 +29,6 @@ Connection *row_writer_open(const char *path, gboolean erase, GError **error)
     /* Rows too large to show must still go with their session, and come back with it. */
     sqlite3_limit(connection->handle, SQLITE_LIMIT_LENGTH, G_MAXINT);
     sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_ENABLE_FKEY, 0, NULL);
-    sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     if (!connection_run(connection, "PRAGMA synchronous = FULL", error) ||
         !connection_run(connection, "PRAGMA cache_size = -16384", error) ||
         !connection_run(connection,
@@ -85,9 +84,11 @@ static gboolean capture(TableEdit *edit, GVariantBuilder *side, Rows rows, GErro
 {
     RowBatch *batch = edit->batch;
     while (rows_next(&rows)) {
-        gsize size = row_size(&rows);
-        batch->bytes += size;
-        batch->saving += side == &edit->removed ? (gint64)size : -(gint64)size;
+        batch->bytes += row_size(&rows);
+        if (batch->gauge && side == &edit->removed)
+            gauge_remove(batch->gauge, edit->change->table, &rows);
+        else if (batch->gauge)
+            gauge_add(batch->gauge, edit->change->table, &rows, 0);
         if (!batch->inverse)
             continue;
         if (!edit->columns)
@@ -147,10 +148,10 @@ static gboolean delete_gradually(TableEdit *edit, gboolean *is_done, GError **er
 static gboolean save_rows(TableEdit *edit, GError **error)
 {
     RowBatch *batch = edit->batch;
-    gint64 saving = batch->saving;
+    Gauge *gauge = g_steal_pointer(&batch->gauge);
     gboolean ok =
         capture(edit, &edit->removed, select_rows(batch->connection, edit->change), error);
-    batch->saving = saving;
+    batch->gauge = gauge;
     return ok;
 }
 
@@ -258,16 +259,17 @@ gboolean row_batch_apply(RowBatch *batch, const Change *change, gboolean *is_don
     return ok;
 }
 
-gboolean row_change_estimate(Connection *connection, const Change *change, gint64 *saving,
-                             GError **error)
+gboolean row_change_estimate(Connection *connection, const Change *change, Gauge *gauge,
+                             gint64 *saving, GError **error)
 {
-    if (change->kind == CHANGE_SPLICE_ROW)
-        *saving += splices_saving(&change->splices);
-    if (change->kind != CHANGE_DELETE_ROWS)
+    if (change->kind != CHANGE_DELETE_ROWS && change->kind != CHANGE_SPLICE_ROW)
         return TRUE;
     g_auto(Rows) rows = select_rows(connection, change);
-    while (rows_next(&rows))
-        *saving += (gint64)row_size(&rows);
+    while (rows_next(&rows)) {
+        gauge_remove(gauge, change->table, &rows);
+        if (change->kind == CHANGE_SPLICE_ROW)
+            gauge_add(gauge, change->table, &rows, splices_saving(&change->splices));
+    }
     /* A row past the limit is worth at least that, and not worth loading to learn more. */
     if (error_code(rows.error) != EFBIG)
         return rows_finish(&rows, error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "convofs/model/changes.h"
+#include "convofs/usage/gauge.h"
 #include "journal.h"
 
 /* A connection that writes exactly what it is told to. `erase` overwrites what it frees. */
@@ -12,8 +13,8 @@ typedef struct {
     Connection *connection;   /* borrowed */
     GVariantBuilder *inverse; /* NULL where none is kept */
     gint64 began;
-    gsize bytes; /* of the rows that it has touched */
-    gint64 saving;
+    gsize bytes;  /* of the rows that it has touched */
+    Gauge *gauge; /* borrowed; for the caller to set, or leave NULL */
 } RowBatch;
 
 gboolean row_batch_begin(RowBatch *batch, Connection *connection, gboolean keeps_inverse,
@@ -32,9 +33,9 @@ gboolean row_batch_apply(RowBatch *batch, const Change *change, gboolean *is_don
 /* Saves the inverse in `journal`, unless that is NULL, and only then commits. */
 gboolean row_batch_commit(RowBatch *batch, Journal *journal, GError **error);
 
-/* Adds the bytes that a change would free. */
-gboolean row_change_estimate(Connection *connection, const Change *change, gint64 *saving,
-                             GError **error);
+/* Tells the gauge what a change would do, and adds to `saving` what it cannot be told. */
+gboolean row_change_estimate(Connection *connection, const Change *change, Gauge *gauge,
+                             gint64 *saving, GError **error);
 
 /* Undoes the edits of a PIECE_ROWS, in the caller's transaction. ESTALE if a row has moved on. */
 gboolean row_undo(Connection *connection, GVariant *edits, GError **error);

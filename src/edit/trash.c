@@ -128,6 +128,24 @@ void trash_name_copies(const EditOptions *options, const GPtrArray *sessions, GP
     }
 }
 
+Sparing trash_sparing(const EditOptions *options, const Store *store)
+{
+    Sparing sparing = SPARE_NONE;
+    g_auto(GStrv) names = trash_names(options);
+    for (char **name = names; *name; name++) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Journal) journal = journal_open(options->trash_directory, *name, &error);
+        if (!journal && error_code(error) != ENOENT)
+            return SPARE_ALL;
+        for (guint i = 0; journal && i < journal->units->len; i++) {
+            const Unit *unit = journal->units->pdata[i];
+            if (g_str_equal(unit->store, store->path))
+                sparing = MAX(sparing, unit->is_whole ? SPARE_RESTORABLE : SPARE_ALL);
+        }
+    }
+    return sparing;
+}
+
 /* Returns what became of the unit that the job was at, in words. */
 static char *recover(Journal *journal, Catalog *catalog)
 {

@@ -3,6 +3,7 @@
 
 #include "convofs/base/file.h"
 #include "convofs/edit/editor.h"
+#include "convofs/usage/weight.h"
 #include "journal.h"
 
 /* Makes the directory if need be, and waits for the turn to edit, which closing ends. Or -1. */
@@ -18,6 +19,9 @@ TrashItem *trash_describe(const EditOptions *options, const Journal *journal);
 
 /* Adds a line to `left` for each entry that holds content of any of these sessions. */
 void trash_name_copies(const EditOptions *options, const GPtrArray *sessions, GPtrArray *left);
+
+/* Which of a store's orphans an undo might yet need. */
+Sparing trash_sparing(const EditOptions *options, const Store *store);
 
 /*
  * Drops what has expired, and undoes what a crash left half done. Adds a line to `notes` for each

@@ -39,13 +39,10 @@ static const NodeType cancel_file = CONTROL_FILE(cancel);
 static const NodeType edit_file = CONTROL_FILE(edit);
 
 static const NodeEntry ROOT_CONTROLS[] = {
-    {"cancel", &cancel_file, ENTRY_LISTED, NULL},
-    {"cleanup", &edit_file, ENTRY_LISTED, NULL},
-    {"content", &content_file, ENTRY_LISTED, NULL},
-    {"purge", &edit_file, ENTRY_LISTED, NULL},
-    {"restore", &edit_file, ENTRY_LISTED, NULL},
-    {"strip", &edit_file, ENTRY_LISTED, NULL},
-    {0},
+    {"cancel", &cancel_file, ENTRY_LISTED, NULL},   {"cleanup", &edit_file, ENTRY_LISTED, NULL},
+    {"content", &content_file, ENTRY_LISTED, NULL}, {"purge", &edit_file, ENTRY_LISTED, NULL},
+    {"reclaim", &edit_file, ENTRY_LISTED, NULL},    {"restore", &edit_file, ENTRY_LISTED, NULL},
+    {"strip", &edit_file, ENTRY_LISTED, NULL},      {0},
 };
 
 static const NodeEntry WORKSPACE_CONTROLS[] = {

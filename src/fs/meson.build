@@ -15,6 +15,7 @@ fs_sources = files(
   'status.c',
   'sweeper.c',
   'trash.c',
+  'usage.c',
   'workspace.c',
   'writing.c',
 )

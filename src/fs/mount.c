@@ -152,6 +152,7 @@ gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error
     if (!service.session)
         return error_set(error, EINVAL, "cannot start FUSE");
     service.library = library_new(catalog, &options->preset);
+    service.accountant = accountant_new();
     service.editor = editor_new(catalog, &options->editing);
     service.nodes = nodes_new(&root_directory);
     service.removers = removers_new();
@@ -167,6 +168,7 @@ gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error
     removers_free(service.removers);
     nodes_free(service.nodes);
     editor_free(service.editor);
+    accountant_free(service.accountant);
     library_free(service.library);
     return ok;
 }

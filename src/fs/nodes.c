@@ -33,6 +33,7 @@ Node *node_new(Node *parent, const NodeType *type, const char *name)
 void node_free(Node *candidate)
 {
     g_clear_pointer(&candidate->content, g_bytes_unref);
+    g_bytes_unref(candidate->late_content);
     g_free(candidate);
 }
 

@@ -34,8 +34,9 @@ typedef struct Node {
     gint64 time;     /* its mtime, where that is fixed when it is made */
     GBytes *content; /* of a generated file or link; may be NULL */
 
-    atomic_bool is_named; /* looked up, rather than listed, and not asked about since */
-    atomic_uint nudges;   /* nanoseconds added to its mtime */
+    atomic_bool is_named;           /* looked up, rather than listed, and not asked about since */
+    _Atomic(GBytes *) late_content; /* too slow to make in a lookup; set once, and owned */
+    atomic_uint nudges;             /* nanoseconds added to its mtime */
 
     /* The table's own. */
     bool is_cached;

@@ -8,6 +8,7 @@ static const char README[] =
     "  recent/                   the 50 sessions last active\n"
     "  by-id/ID                  each session, by its agent's own id\n"
     "  sessions.jsonl            every session, a line each (opens, but is not listed)\n"
+    "  usage.tsv                 what fills the disk, largest first (the same)\n"
     "  workspaces/PROJECT/SESSION/\n"
     "    transcript.md           the conversation; tail -f follows it\n"
     "    messages/               each turn in full, with reasoning and tool output\n"
@@ -39,6 +40,7 @@ static const NodeEntry ROOT_ENTRIES[] = {
     {"status", &status_file, ENTRY_LISTED, NULL},
     {"status.json", &status_json_file, ENTRY_UNLISTED, NULL},
     {"sessions.jsonl", &sessions_jsonl_file, ENTRY_UNLISTED, NULL},
+    {"usage.tsv", &usage_file, ENTRY_UNLISTED, NULL},
     {"recent", &recent_directory, ENTRY_LISTED, NULL},
     {"by-id", &by_id_directory, ENTRY_LISTED, NULL},
     {"trash", &trash_directory, ENTRY_LISTED, NULL},

@@ -8,6 +8,7 @@
 #include "convofs/fs/mount.h"
 #include "convofs/render/library.h"
 #include "convofs/search/searcher.h"
+#include "convofs/usage/ledger.h"
 
 typedef struct Nodes Nodes;
 typedef struct Outcomes Outcomes;
@@ -23,6 +24,7 @@ typedef struct {
     Catalog *catalog;
     Library *library;
     Searcher *searcher;
+    Accountant *accountant;
     Editor *editor;
     Nodes *nodes;
     Removers *removers;

@@ -120,6 +120,7 @@ extern const NodeType by_id_directory;
 extern const NodeType status_file;
 extern const NodeType status_json_file;
 extern const NodeType sessions_jsonl_file;
+extern const NodeType usage_file;
 extern const NodeType search_directory;
 extern const NodeType trash_directory;
 extern const NodeType root_control_directory;

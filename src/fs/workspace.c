@@ -66,6 +66,7 @@ static const NodeEntry WORKSPACE_ENTRIES[] = {
     {"search", &search_directory, ENTRY_GUARD, NULL},
     {"workspace.json", &workspace_json_file, ENTRY_LISTED, NULL},
     {"sessions.jsonl", &sessions_jsonl_file, ENTRY_UNLISTED, NULL},
+    {"usage.tsv", &usage_file, ENTRY_UNLISTED, NULL},
     {0},
 };
 

@@ -103,9 +103,10 @@ static gboolean is_companion(const Area *area, const char *relative)
 
 static gint64 size_of_companions(const char *database)
 {
+    g_autofree char *real = realpath(database, NULL);
     gint64 size = 0;
     for (const char *const *suffix = DATABASE_COMPANIONS; *suffix; suffix++) {
-        g_autofree char *path = g_strconcat(database, *suffix, NULL);
+        g_autofree char *path = g_strconcat(real ? real : database, *suffix, NULL);
         struct stat status;
         size += stat(path, &status) == 0 ? status.st_size : 0;
     }
@@ -217,4 +218,24 @@ Fd held_file_open(const HeldFile *file, int access, GError **error)
     if (fd < 0)
         error_from_errno(error, "cannot open %s", file->path);
     return fd;
+}
+
+gint64 database_size_on_disk(const char *path)
+{
+    struct stat status;
+    return size_of_companions(path) + (stat(path, &status) == 0 ? status.st_size : 0);
+}
+
+gint64 database_size(const char *path)
+{
+    struct stat status;
+    return database_log_status(path).st_size + (stat(path, &status) == 0 ? status.st_size : 0);
+}
+
+struct stat database_log_status(const char *path)
+{
+    g_autofree char *real = realpath(path, NULL);
+    g_autofree char *log = g_strconcat(real ? real : path, "-wal", NULL);
+    struct stat status;
+    return stat(log, &status) == 0 ? status : (struct stat){0};
 }

@@ -3,6 +3,7 @@ core_sources += files(
   'inventory.c',
   'outline.c',
   'registry.c',
+  'row_rules.c',
   'source.c',
   'stepper.c',
 )

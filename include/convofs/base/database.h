@@ -26,3 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_end)
  * microseconds. One thread at a time.
  */
 gboolean database_version(Database *database, guint64 *version, GError **error);
+
+/*
+ * Closes all of this process's connections to a file, as their loans end, and has new ones wait
+ * until the gate is reopened. EBUSY where one stays open for seconds.
+ */
+ShutGate *database_drain(const char *path, GError **error);

@@ -17,3 +17,6 @@ gboolean database_is_held_by(const char *path, pid_t pid);
 
 /* EBUSY, naming the process, where there is one. */
 gboolean database_check_closed(const char *path, GError **error);
+
+/* The same, and another convofs counts too. */
+gboolean database_check_unshared(const char *path, GError **error);

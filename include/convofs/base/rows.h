@@ -14,11 +14,13 @@
 
 #include <sqlite3.h>
 
+#include "convofs/base/gate.h"
 #include "convofs/base/text.h"
 
 /* For one thread at a time. */
 typedef struct {
     sqlite3 *handle;
+    Gate *gate;
     GHashTable *statements; /* prepared once, by their SQL */
     gpointer lender;        /* the Database that it goes back to, if any */
     guint64 generation;     /* the lender's, when it was opened */

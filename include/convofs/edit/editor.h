@@ -36,6 +36,8 @@ gboolean editor_offers(const char *verb, const Entry *entry);
 /* EROFS, saying why, where a session cannot be changed at all. */
 gboolean editor_check_writable(const Editor *editor, const Entry *entry, GError **error);
 
+gboolean editor_may_write(const Editor *editor, const Store *store);
+
 /* Adds to the latest outcomes the refusal of something that never became a job. */
 void editor_note_refusal(Editor *editor, const char *line);
 

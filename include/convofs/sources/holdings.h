@@ -20,6 +20,8 @@ typedef enum {
     HOLDING_FROZEN = 1 << 2,    /* never overwritten: named by its content, or a backup itself */
     HOLDING_APPENDED = 1 << 3,  /* by any of the agent's processes, at any time */
     HOLDING_RELOCATED = 1 << 4, /* the first name of its pattern may be a symlink to a directory */
+    HOLDING_POOLED = 1 << 14,   /* sessions show parts of it, and its name does not say which */
+    HOLDING_LENDS_NAME = 1 << 15, /* its name, less the suffix, stands for its session in others */
 } HoldingFlags;
 
 typedef struct {
@@ -106,3 +108,12 @@ Fd held_file_open(const HeldFile *file, int access, GError **error);
 
 /* What SQLite adds to a database's name for the files beside it, ending in NULL. */
 extern const char *const DATABASE_COMPANIONS[];
+
+/* A database's size with theirs, as it is now. */
+gint64 database_size_on_disk(const char *path);
+
+/* The same with only its -wal: the -shm comes and goes. */
+gint64 database_size(const char *path);
+
+/* Of its -wal; zeroes where there is none. */
+struct stat database_log_status(const char *path);

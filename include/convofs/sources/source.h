@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "convofs/base/rows.h"
 #include "convofs/model/session.h"
 #include "convofs/model/step.h"
 #include "convofs/sources/inventory.h"
@@ -97,6 +98,8 @@ struct Source {
 
     /* Fills in empty holdings, from any thread. It may look at names, but opens no file. */
     void (*declare_holdings)(const Store *store, Holdings *holdings);
+    /* Optional, for a store that is a database: adds RowRules. EROFS for an unknown schema. */
+    gboolean (*classify_rows)(Connection *connection, GArray *rules, GError **error);
 
     /* Optional: the words of the command that resumes a session, for g_strfreev(), or NULL. */
     GStrv (*resume_command)(const Session *session);

@@ -22,6 +22,9 @@ static const Verb VERBS[] = {
      "Delete empty sessions, finished sub-agents or unused forks", FALSE, run_planned},
     {"restore", "[NAME|all]", "Undo a change that is in the trash", TRUE, run_on_trash},
     {"purge", "[NAME|all]", "Drop the means to undo a change", TRUE, run_on_trash},
+    {"usage", "[all]", "Show what fills the disk; PATH may be left out inside a mount", FALSE,
+     run_usage},
+    {"reclaim", "", "Give free space in the databases back to the disk", TRUE, run_planned},
     {"cancel", "NUMBER|all", "Stop a job that is under way", TRUE, run_directly},
     {"content", "PRESET", "Choose what transcripts show", TRUE, run_directly},
 };
@@ -59,10 +62,10 @@ static gboolean take_words(Request *request, GStrv words, GError **error)
     request->verb = verb_named(words[0]);
     if (!request->verb)
         return error_set(error, EINVAL, "unknown verb '%s'", words[0]);
-    if (!words[1])
+    if (!words[1] && request->verb->run != run_usage)
         return error_set(error, EINVAL, "missing path");
-    request->arguments = g_strjoinv(" ", words + 2);
-    return place_find(&request->place, words[1], error);
+    request->arguments = g_strjoinv(" ", words + (words[1] ? 2 : 1));
+    return place_find(&request->place, words[1] ? words[1] : ".", error);
 }
 
 /* Leaves the request without a verb where only the version was asked for. */

@@ -4,4 +4,5 @@ ctl_sources = files(
   'place.c',
   'progress.c',
   'run.c',
+  'usage.c',
 )

@@ -35,3 +35,6 @@ gboolean run_directly(const Request *request, GError **error);
 /* Planned, and a PATH that names one message, or one entry of the trash, is the argument. */
 gboolean run_on_messages(const Request *request, GError **error);
 gboolean run_on_trash(const Request *request, GError **error);
+
+/* Prints the place's usage.tsv for people. */
+gboolean run_usage(const Request *request, GError **error);

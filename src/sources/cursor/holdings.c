@@ -19,10 +19,10 @@ static const Holding IN_GLOBAL[] = {
 };
 
 static const Holding IN_WORKSPACES[] = {
-    {"*/state.vscdb", "workspace databases", HOLDING_DATABASE | HOLDING_RELOCATED},
+    {"*/state.vscdb", "workspace databases", HOLDING_DATABASE | HOLDING_RELOCATED | HOLDING_POOLED},
     {"*/state.vscdb.*", "backup files", OLD_COPY},
     {"*/workspace.json", "project list", 0},
-    {"*/images", "images", HOLDING_FROZEN},
+    {"*/images", "images", HOLDING_FROZEN | HOLDING_POOLED},
     {0},
 };
 

@@ -9,7 +9,7 @@ static const Holding DATABASE[] = {{"", "database", HOLDING_DATABASE}, {0}};
 
 static const Holding TREE[] = {
     {"session", "JSON tree", HOLDING_RELOCATED},
-    {"message", "JSON tree", HOLDING_RELOCATED},
+    {"message", "JSON tree", HOLDING_RELOCATED | HOLDING_LENDS_NAME},
     {"part", "JSON tree", HOLDING_RELOCATED},
     {"project", "JSON tree", 0},
     {"todo", "JSON tree", 0},
@@ -19,8 +19,8 @@ static const Holding TREE[] = {
 };
 
 static const Holding BESIDE[] = {
-    {"tool-output", "tool output", 0},
-    {"shell", "tool output", 0},
+    {"tool-output", "tool output", HOLDING_POOLED},
+    {"shell", "tool output", HOLDING_POOLED},
     {"log", "logs", HOLDING_NOT_BACKED_UP | HOLDING_APPENDED},
     {"snapshot", "git snapshots", HOLDING_NOT_BACKED_UP | HOLDING_FROZEN},
     {"opencode*.db[._]b*", "backup files", HOLDING_NOT_BACKED_UP | HOLDING_FROZEN},

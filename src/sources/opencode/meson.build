@@ -2,6 +2,7 @@ core_sources += files(
   'checkouts.c',
   'content.c',
   'holdings.c',
+  'leftovers.c',
   'message_v1.c',
   'message_v2.c',
   'opencode.c',

@@ -89,6 +89,7 @@ const Source opencode_database_source = {
     .store_free = close_store,
     .list = tables_list,
     .declare_holdings = opencode_declare_database,
+    .classify_rows = tables_classify_rows,
     .reader_open = open_reader,
     .reader_close = close_reader,
     .outline = outline_session,

@@ -14,6 +14,7 @@ typedef struct {
 } DatabaseStore;
 
 gboolean tables_list(Store *base, Inventory *inventory, GError **error);
+gboolean tables_classify_rows(Connection *connection, GArray *rules, GError **error);
 
 gboolean tables_outline(Connection *connection, const Session *session, Outline *outline,
                         GError **error);

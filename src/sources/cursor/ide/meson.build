@@ -11,6 +11,7 @@ core_sources += files(
   'families.c',
   'head.c',
   'images.c',
+  'leftovers.c',
   'lists.c',
   'nested.c',
   'order.c',

@@ -94,6 +94,7 @@ const Source cursor_ide_source = {
     .store_free = ide_store_free,
     .list = ide_list,
     .declare_holdings = cursor_declare_editor,
+    .classify_rows = ide_classify_rows,
     .reader_open = ide_reader_open,
     .reader_close = ide_reader_close,
     .outline = ide_outline,

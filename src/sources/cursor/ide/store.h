@@ -16,3 +16,5 @@ Reader *ide_reader_open(const Session *session, GError **error);
 void ide_reader_close(Reader *base);
 gboolean ide_outline(Reader *base, Outline *outline, GError **error);
 gboolean ide_decode(Reader *base, const Record *record, Step *step, GError **error);
+
+gboolean ide_classify_rows(Connection *connection, GArray *rules, GError **error);

@@ -139,13 +139,18 @@ def stripped_numbers(mounted: Mount, session_id: str | None) -> list[int]:
     ]
 
 
+def columns(table: str) -> str:
+    """Where in the file a table starts is not content."""
+    return "type, name, sql" if table == "sqlite_schema" else "*"
+
+
 def database_rows(path: Path) -> dict[str, list[str]]:
     """Each table's rows, sorted. A full-text index is compared by content, not by its layout."""
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
         database.text_factory = lambda text: text.decode(errors="surrogateescape")
         tables = database.execute("PRAGMA main.table_list").fetchall()
         return {
-            name: sorted(map(repr, database.execute(f'SELECT * FROM "{name}"')))
+            name: sorted(map(repr, database.execute(f'SELECT {columns(name)} FROM "{name}"')))
             for _, name, kind, *_ in tables
             if kind in ("table", "virtual")
         }

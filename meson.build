@@ -31,6 +31,7 @@ libraries = [
   dependency('libzstd', include_type: 'system'),
   dependency('sqlite3', version: '>= 3.38', include_type: 'system'),
   dependency('threads'),
+  dependency('zlib', include_type: 'system'),
 ]
 
 subdir('src')

@@ -97,6 +97,18 @@ def impersonate():
 
 
 @pytest.fixture
+def small_disk(tmp_path):
+    """An empty filesystem of one megabyte."""
+    path = tmp_path / "small"
+    path.mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", "size=1M", "tmpfs", path]
+    if subprocess.run(command, capture_output=True, check=False).returncode:
+        pytest.skip("mounting a tmpfs needs root")
+    yield path
+    subprocess.run(["umount", "--lazy", path], check=True)
+
+
+@pytest.fixture
 def sample(tmp_path):
     """Copies a store that a real client wrote from $CONVOFS_SAMPLES, which is optional."""
 

@@ -121,6 +121,14 @@ static Connection *open_connection(Database *database, GError **error)
     return connection;
 }
 
+Connection *database_connect(const char *path, GError **error)
+{
+    g_autoptr(Database) database = database_new(path);
+    guint64 generation = 0;
+    return current_generation(database, &generation, error) ? open_connection(database, error)
+                                                            : NULL;
+}
+
 /* Closes the connections of earlier generations, and returns one of this, if any is idle. */
 static Connection *take_idle(Database *database, guint64 generation)
 {

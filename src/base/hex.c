@@ -15,3 +15,12 @@ gboolean hex_decode(Arena *arena, Text hex, Text *bytes)
     *bytes = (Text){out, hex.length / 2};
     return TRUE;
 }
+
+void hex_encode(Text bytes, char *digits)
+{
+    static const char DIGITS[] = "0123456789abcdef";
+    for (gsize i = 0; i < bytes.length; i++) {
+        digits[2 * i] = DIGITS[(guchar)bytes.data[i] >> 4];
+        digits[2 * i + 1] = DIGITS[bytes.data[i] & 0xF];
+    }
+}

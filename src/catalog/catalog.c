@@ -12,6 +12,8 @@
 #define POLLS_PER_DISCOVERY 2
 
 struct Catalog {
+    const char *mountpoint;
+
     /* Held for a whole refresh, I/O and all. No reader takes it. */
     GMutex refreshing;
     Discovery *discovery;
@@ -237,6 +239,7 @@ Catalog *catalog_new(const Places *places, GError **error)
     g_mutex_init(&catalog->lock);
     catalog->discovery = g_steal_pointer(&discovery);
     catalog->inventories = g_steal_pointer(&inventories);
+    catalog->mountpoint = places->mountpoint;
     catalog->roots = roots_new(places);
     catalog->deadlines_checked = timestamp_now();
     list_all_at_once(catalog);
@@ -282,6 +285,11 @@ void catalog_doubt(Catalog *catalog, Conversation *conversation)
 {
     conversation_doubt(conversation);
     announce(catalog);
+}
+
+const char *catalog_mountpoint(const Catalog *catalog)
+{
+    return catalog->mountpoint;
 }
 
 View *catalog_view(Catalog *catalog)

@@ -4,6 +4,7 @@
 
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
+#include "convofs/sources/holdings.h"
 
 typedef struct {
     const Source *source;
@@ -41,10 +42,8 @@ static GPtrArray *all_sources(void)
     return sources;
 }
 
-static gboolean add_home(Discovery *discovery, const Home *home, GError **error)
+static void add_leads_under(Discovery *discovery, const Home *home)
 {
-    if (!home->is_own && !g_file_test(home->directory, G_FILE_TEST_IS_DIR))
-        return error_set(error, EINVAL, "%s is not a directory", home->directory);
     g_autoptr(GPtrArray) sources = all_sources();
     for (guint i = 0; i < sources->len; i++) {
         const Source *source = sources->pdata[i];
@@ -52,6 +51,21 @@ static gboolean add_home(Discovery *discovery, const Home *home, GError **error)
         source->locate(home, directories);
         for (guint k = 0; k < directories->len; k++)
             add_lead(discovery, source, directories->pdata[k], FALSE)->is_own = home->is_own;
+    }
+}
+
+static gboolean add_home(Discovery *discovery, const Home *home, GError **error)
+{
+    if (!home->is_own && !g_file_test(home->directory, G_FILE_TEST_IS_DIR))
+        return error_set(error, EINVAL, "%s is not a directory", home->directory);
+    add_leads_under(discovery, home);
+    g_autofree char *manifest = g_build_filename(home->directory, BACKUP_MANIFEST, NULL);
+    for (guint number = 2; access(manifest, F_OK) == 0; number++) {
+        g_autofree char *other =
+            g_strdup_printf("%s/" BACKUP_OTHER_HOMES "/%u", home->directory, number);
+        if (access(other, F_OK) < 0)
+            break;
+        add_leads_under(discovery, &(Home){other, FALSE});
     }
     return TRUE;
 }

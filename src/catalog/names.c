@@ -4,6 +4,8 @@
 
 #define MAX_TITLE_CHARACTERS 48
 #define MAX_TITLE_BYTES 100
+/* A name may have only the start of a text. This much of it counts as showing it. */
+#define TELLING_BYTES 12
 
 char *name_from_text(Text clean, gsize max_bytes, const char *fallback)
 {
@@ -54,6 +56,14 @@ char *name_for_session(gint64 created, const char *title, const Agent *agent, gu
     g_string_append_printf(name, "_%s-%0*" G_GINT64_MODIFIER "x", agent->word, digits,
                            key >> (64 - 4 * digits));
     return g_string_free(name, FALSE);
+}
+
+gboolean name_shows_text(const char *name, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autoptr(GString) words = g_string_new(NULL);
+    append_words(words, valid);
+    return strstr(name, g_string_truncate(words, TELLING_BYTES)->str) != NULL;
 }
 
 gboolean names_differ_only_in_title(const char *session_name, const char *other)

@@ -1,5 +1,6 @@
 #include "convofs/base/ticker.h"
 #include "convofs/base/timestamp.h"
+#include "convofs/catalog/names.h"
 #include "job.h"
 #include "trash.h"
 
@@ -7,8 +8,8 @@
 #define TIDY_EVERY_MS ((gint64)60 * 60 * 1000)
 
 static const Operation *const OPERATIONS[] = {
-    &cleanup_operation, &compact_operation, &delete_operation, &purge_operation,
-    &reclaim_operation, &restore_operation, &strip_operation,
+    &backup_operation,  &cleanup_operation, &compact_operation, &delete_operation, &purge_operation,
+    &reclaim_operation, &redact_operation,  &restore_operation, &strip_operation,
 };
 
 struct Editor {
@@ -216,9 +217,26 @@ static gboolean perform(Job *job, GError **error)
     return ok;
 }
 
+/* A session's name is made of its title, which may be the secret. Call with the lock held. */
+static void hide_secret(Editor *editor, Job *job)
+{
+    if (name_shows_text(job->subject, job->arguments)) {
+        g_free(job->subject);
+        job->subject = g_strdup("(name withheld)");
+    }
+    for (GList *item = editor->outcomes.head; item && job->mode == JOB_CONFIRM; item = item->next) {
+        if (name_shows_text(item->data, job->arguments)) {
+            g_free(item->data);
+            item->data = g_strdup("(an outcome that showed a redacted text)");
+        }
+    }
+}
+
 static void enter(Editor *editor, Job *job)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&editor->lock);
+    if (job->operation->takes_secret && job->arguments)
+        hide_secret(editor, job);
     job->number = ++editor->jobs_started;
     g_queue_push_tail(&editor->jobs, job);
 }

@@ -25,17 +25,20 @@ typedef struct {
     gboolean only_reads;           /* allowed on a read-only mount */
     /* Has its turn before it reads anything, because its changes do not check what it read. */
     gboolean keeps_turn;
+    gboolean takes_secret; /* so no name that shows its arguments may stay in `status` */
     /* Optional: whether a format has it. */
     gboolean (*is_offered)(const Editing *editing);
     /* EINVAL gets the usage added to it. */
     gboolean (*perform)(Job *job, GError **error);
 } Operation;
 
+extern const Operation backup_operation;
 extern const Operation cleanup_operation;
 extern const Operation compact_operation;
 extern const Operation delete_operation;
 extern const Operation purge_operation;
 extern const Operation reclaim_operation;
+extern const Operation redact_operation;
 extern const Operation restore_operation;
 extern const Operation strip_operation;
 
@@ -145,5 +148,8 @@ void job_touch(Job *job, const Entry *entry);
 /* NULL for a format that is only read. */
 const Editing *session_editing(const Session *session);
 
-/* EROFS, saying why, for a store that must not be written. */
+/* EROFS, saying why, for a backup or a store on another machine. */
+gboolean store_check_live(const Store *store, GError **error);
+
+/* The same, and for a format that is only read. */
 gboolean store_check_writable(const Store *store, GError **error);

@@ -332,6 +332,24 @@ gboolean journal_read_piece(Journal *journal, const Unit *unit, gint64 at_most, 
     return piece->data || error_set(error, EIO, "%s is damaged", journal->path);
 }
 
+gboolean journal_list_pieces(Journal *journal, const Unit *unit, GArray *numbers, GError **error)
+{
+    g_auto(Rows) rows =
+        rows_query(journal->connection, "SELECT number FROM piece WHERE unit = ? ORDER BY number",
+                   "i", unit->number);
+    while (rows_next(&rows))
+        g_array_append_vals(numbers, &(gint64){rows_integer(&rows, 0)}, 1);
+    return rows_finish(&rows, error) || fail(error);
+}
+
+gboolean journal_forget_labels(Journal *journal, GError **error)
+{
+    return (connection_run(journal->connection, "UPDATE unit SET label = 'by-id/' || session",
+                           error) &&
+            connection_run(journal->connection, "VACUUM", error)) ||
+           fail(error);
+}
+
 gboolean journal_has_pieces(Journal *journal, const Unit *unit)
 {
     g_auto(Rows) rows =

@@ -108,6 +108,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Piece, piece_clear)
 gboolean journal_read_piece(Journal *journal, const Unit *unit, gint64 at_most, Piece *piece,
                             GError **error);
 
+/* Adds the numbers of the unit's pieces, in order, to an array of gint64. */
+gboolean journal_list_pieces(Journal *journal, const Unit *unit, GArray *numbers, GError **error);
+
+/* Makes each unit's label its session's id, and leaves no trace of the old one in the file. */
+gboolean journal_forget_labels(Journal *journal, GError **error);
+
 gboolean journal_has_pieces(Journal *journal, const Unit *unit);
 
 /* Between Text and the GVariant type "ay". The first is floating; the second borrows. */

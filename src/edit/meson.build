@@ -23,3 +23,6 @@ core_sources += files(
   'trash.c',
   'undo.c',
 )
+
+subdir('backup')
+subdir('redact')

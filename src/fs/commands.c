@@ -39,14 +39,16 @@ static const NodeType cancel_file = CONTROL_FILE(cancel);
 static const NodeType edit_file = CONTROL_FILE(edit);
 
 static const NodeEntry ROOT_CONTROLS[] = {
-    {"cancel", &cancel_file, ENTRY_LISTED, NULL},   {"cleanup", &edit_file, ENTRY_LISTED, NULL},
-    {"content", &content_file, ENTRY_LISTED, NULL}, {"purge", &edit_file, ENTRY_LISTED, NULL},
-    {"reclaim", &edit_file, ENTRY_LISTED, NULL},    {"restore", &edit_file, ENTRY_LISTED, NULL},
-    {"strip", &edit_file, ENTRY_LISTED, NULL},      {0},
+    {"backup", &edit_file, ENTRY_LISTED, NULL},  {"cancel", &cancel_file, ENTRY_LISTED, NULL},
+    {"cleanup", &edit_file, ENTRY_LISTED, NULL}, {"content", &content_file, ENTRY_LISTED, NULL},
+    {"purge", &edit_file, ENTRY_LISTED, NULL},   {"reclaim", &edit_file, ENTRY_LISTED, NULL},
+    {"redact", &edit_file, ENTRY_LISTED, NULL},  {"restore", &edit_file, ENTRY_LISTED, NULL},
+    {"strip", &edit_file, ENTRY_LISTED, NULL},   {0},
 };
 
 static const NodeEntry WORKSPACE_CONTROLS[] = {
     {"cleanup", &edit_file, ENTRY_LISTED, NULL},
+    {"redact", &edit_file, ENTRY_LISTED, NULL},
     {"strip", &edit_file, ENTRY_LISTED, NULL},
     {0},
 };
@@ -54,6 +56,7 @@ static const NodeEntry WORKSPACE_CONTROLS[] = {
 static const NodeEntry SESSION_CONTROLS[] = {
     {"compact", &edit_file, ENTRY_LISTED, is_offered},
     {"delete", &edit_file, ENTRY_LISTED, is_offered},
+    {"redact", &edit_file, ENTRY_LISTED, NULL},
     {"strip", &edit_file, ENTRY_LISTED, is_offered},
     {0},
 };

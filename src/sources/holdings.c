@@ -5,6 +5,8 @@
 
 #include "convofs/base/error.h"
 
+#define IS_SYMLINK "a symlink, which is not followed"
+
 const char *const DATABASE_COMPANIONS[] = {"-wal", "-shm", "-journal", NULL};
 
 static void area_clear(gpointer data)
@@ -160,7 +162,7 @@ static gboolean walk_entry(Walk *walk, const char *root, const char *path, GErro
         g_file_test(path, G_FILE_TEST_IS_DIR))
         return walk_directory(walk, path, path, error);
     if (S_ISLNK(status.st_mode))
-        add_problem(walk, path, "a symlink, which is not followed");
+        add_problem(walk, path, IS_SYMLINK);
     else if (own && S_ISREG(status.st_mode) && !is_companion(walk->area, relative))
         add_file(walk, own, root, path, &status);
     return TRUE;
@@ -204,6 +206,11 @@ GPtrArray *holdings_list(const Holdings *holdings, GPtrArray *problems, const In
     }
     g_ptr_array_sort(files, compare_paths);
     return g_steal_pointer(&files);
+}
+
+gboolean holdings_problem_is_symlink(const char *problem)
+{
+    return g_str_has_suffix(problem, IS_SYMLINK);
 }
 
 Fd held_file_open(const HeldFile *file, int access, GError **error)

@@ -15,6 +15,9 @@ Database *database_new(const char *path);
 void database_free(Database *database);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_free)
 
+/* A read-only connection of the caller's own, in no transaction. ENOENT where the file is gone. */
+Connection *database_connect(const char *path, GError **error);
+
 /* A connection for the calling thread, until snapshot_end(). ENOENT where the file is gone. */
 typedef Connection Snapshot;
 Snapshot *database_snapshot(Database *database, GError **error);

@@ -24,6 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
 void catalog_watch(Catalog *catalog, void (*changed)(gpointer data), gpointer data);
 void catalog_unwatch(Catalog *catalog);
 
+const char *catalog_mountpoint(const Catalog *catalog);
+
 /* Catches up with the stores now. */
 void catalog_refresh(Catalog *catalog);
 

@@ -12,3 +12,6 @@ char *name_for_session(gint64 created, const char *title, const Agent *agent, gu
 
 /* Whether `other` is what `session_name` would be, or once was, under some title. */
 gboolean names_differ_only_in_title(const char *session_name, const char *other);
+
+/* Whether a path with sessions' names in it shows this text, as it would from a title. */
+gboolean name_shows_text(const char *name, const char *text);

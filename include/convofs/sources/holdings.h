@@ -17,11 +17,13 @@
 typedef enum {
     HOLDING_DATABASE = 1 << 0, /* SQLite, which alone may open it */
     HOLDING_NOT_BACKED_UP = 1 << 1,
-    HOLDING_FROZEN = 1 << 2,    /* never overwritten: named by its content, or a backup itself */
-    HOLDING_APPENDED = 1 << 3,  /* by any of the agent's processes, at any time */
-    HOLDING_RELOCATED = 1 << 4, /* the first name of its pattern may be a symlink to a directory */
-    HOLDING_POOLED = 1 << 14,   /* sessions show parts of it, and its name does not say which */
-    HOLDING_LENDS_NAME = 1 << 15, /* its name, less the suffix, stands for its session in others */
+    HOLDING_FROZEN = 1 << 2,     /* never overwritten: named by its content, or a backup itself */
+    HOLDING_APPENDED = 1 << 3,   /* by any of the agent's processes, at any time */
+    HOLDING_RELOCATED = 1 << 4,  /* the first name of its pattern may be a symlink to a directory */
+    HOLDING_PAYLOAD = 1 << 5,    /* any JSON in it is a tool's own, and none of it structure */
+    HOLDING_POOLED = 1 << 6,     /* sessions show parts of it, and its name does not say which */
+    HOLDING_LENDS_NAME = 1 << 7, /* its name, less the suffix, stands for its session in others */
+    HOLDING_LOG = HOLDING_NOT_BACKED_UP | HOLDING_APPENDED | HOLDING_PAYLOAD,
 } HoldingFlags;
 
 typedef struct {
@@ -55,6 +57,7 @@ typedef struct {
     const char *const *owners;    /* names whose value has in it the id of the owning session */
     const char *const *structure; /* names of further ids, and of words that the agent acts on */
     const char *const *payloads;  /* names of a tool's own JSON, in which nothing is structure */
+    const char *const *packed;    /* names of binary records in base64 that have no checksum */
     const Seal *seals;
 } Conventions;
 
@@ -102,6 +105,8 @@ typedef struct {
  */
 GPtrArray *holdings_list(const Holdings *holdings, GPtrArray *problems, const Interrupt *interrupt,
                          GError **error);
+
+gboolean holdings_problem_is_symlink(const char *problem);
 
 /* Opens a file that is no database. `access` is O_RDONLY or O_RDWR. */
 Fd held_file_open(const HeldFile *file, int access, GError **error);

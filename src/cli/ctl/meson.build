@@ -4,5 +4,6 @@ ctl_sources = files(
   'place.c',
   'progress.c',
   'run.c',
+  'secret.c',
   'usage.c',
 )

@@ -38,3 +38,6 @@ gboolean run_on_trash(const Request *request, GError **error);
 
 /* Prints the place's usage.tsv for people. */
 gboolean run_usage(const Request *request, GError **error);
+
+/* Planned, with the text on standard input as the argument. */
+gboolean run_with_secret(const Request *request, GError **error);

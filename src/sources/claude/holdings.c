@@ -8,16 +8,16 @@
 static const Holding IN_PROJECTS[] = {
     {"*/*.jsonl*", "transcripts", HOLDING_RELOCATED},
     {"*/*/subagents", "transcripts", 0},
-    {"*/*/tool-results", "tool output", 0},
+    {"*/*/tool-results", "tool output", HOLDING_PAYLOAD},
     {"*/sessions-index.json", "session list", 0},
-    {"*/memory", "memory", 0},
+    {"*/memory", "memory", HOLDING_PAYLOAD},
     {0},
 };
 
 static const Holding IN_ONE_PROJECT[] = {
     {"*.jsonl*", "transcripts", 0},
     {"*/subagents", "transcripts", 0},
-    {"*/tool-results", "tool output", 0},
+    {"*/tool-results", "tool output", HOLDING_PAYLOAD},
     {0},
 };
 
@@ -27,7 +27,7 @@ static const Holding IN_ROOT[] = {
     {"file-history", "file snapshots", HOLDING_FROZEN},
     {"todos/*-agent-*.json", "to-do lists", 0},
     {"session-env", "scratch files", HOLDING_NOT_BACKED_UP},
-    {"debug/*-*.txt", "logs", HOLDING_NOT_BACKED_UP | HOLDING_APPENDED},
+    {"debug/*-*.txt", "logs", HOLDING_LOG},
     {0},
 };
 
@@ -62,7 +62,7 @@ static void add_lone_transcript(const char *path, Holdings *holdings)
     holdings_add(holdings, path, place, IN_ONE_PROJECT);
     if (!is_session(path))
         return;
-    static const Holding BESIDE[] = {{"tool-results", "tool output", 0}, {0}};
+    static const Holding BESIDE[] = {{"tool-results", "tool output", HOLDING_PAYLOAD}, {0}};
     g_autofree char *id = g_strndup(path_name(path), strcspn(path_name(path), "."));
     holdings_add_below(holdings, folder, project, id, BESIDE);
 }

@@ -9,7 +9,7 @@ static const Holding IN_ROOT[] = {
     {"archived_sessions", "rollouts", HOLDING_RELOCATED},
     {"session_index.jsonl", "session list", HOLDING_APPENDED},
     {"history.jsonl", "prompt history", HOLDING_APPENDED},
-    {"log/codex*", "logs", HOLDING_NOT_BACKED_UP | HOLDING_APPENDED},
+    {"log/codex*", "logs", HOLDING_LOG},
     {"shell_snapshots", "scratch files", HOLDING_NOT_BACKED_UP},
     {0},
 };

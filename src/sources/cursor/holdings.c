@@ -40,8 +40,8 @@ static const Holding IN_CHATS[] = {
 static const Holding IN_PROJECTS[] = {
     {"*/" TRANSCRIPTS, "transcripts", HOLDING_RELOCATED},
     {"*/.workspace-trusted", "project list", 0},
-    {"*/agent-tools", "tool output", 0},
-    {"*/terminals", "logs", HOLDING_NOT_BACKED_UP | HOLDING_APPENDED},
+    {"*/agent-tools", "tool output", HOLDING_PAYLOAD},
+    {"*/terminals", "logs", HOLDING_LOG},
     {0},
 };
 
@@ -64,6 +64,7 @@ static const Conventions CONVENTIONS = {
                                        "agentId", "workspaceId", "latestRootBlobId", "folder",
                                        "createdAt", "signature", NULL},
     .payloads = (const char *const[]){"input", "rawArgs", "params", "result", NULL},
+    .packed = (const char *const[]){"toolCallBinary", NULL},
     .seals = (const Seal[]){{NULL, "signature", "{\"text\":\"" STAND_IN_WORDS "\"}", NULL}, {0}},
 };
 

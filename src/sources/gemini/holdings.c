@@ -10,13 +10,13 @@
 #define IN_PROJECT(folder)                                                     \
     {folder "chats", "chats", HOLDING_RELOCATED},                              \
     {folder GEMINI_PROJECT_ROOT, "project list", 0},                           \
-    {folder "tool-outputs", "tool output", 0},                                 \
+    {folder "tool-outputs", "tool output", HOLDING_PAYLOAD},                                 \
     {folder "logs.json", "prompt history", HOLDING_APPENDED},                  \
     {folder "shell_history", "prompt history", HOLDING_APPENDED},              \
     {folder "checkpoint-*.json", "saved chats", 0},                            \
     {folder "checkpoints", "saved chats", 0},                                  \
-    {folder UUID, "scratch files", 0},                                         \
-    {folder "logs/session-*", "logs", HOLDING_NOT_BACKED_UP | HOLDING_APPENDED}
+    {folder UUID, "scratch files", HOLDING_PAYLOAD},                                         \
+    {folder "logs/session-*", "logs", HOLDING_LOG}
 /* clang-format on */
 
 static const Holding IN_PROJECTS[] = {IN_PROJECT("*/"), {0}};

@@ -19,9 +19,9 @@ static const Holding TREE[] = {
 };
 
 static const Holding BESIDE[] = {
-    {"tool-output", "tool output", HOLDING_POOLED},
-    {"shell", "tool output", HOLDING_POOLED},
-    {"log", "logs", HOLDING_NOT_BACKED_UP | HOLDING_APPENDED},
+    {"tool-output", "tool output", HOLDING_PAYLOAD | HOLDING_POOLED},
+    {"shell", "tool output", HOLDING_PAYLOAD | HOLDING_POOLED},
+    {"log", "logs", HOLDING_LOG},
     {"snapshot", "git snapshots", HOLDING_NOT_BACKED_UP | HOLDING_FROZEN},
     {"opencode*.db[._]b*", "backup files", HOLDING_NOT_BACKED_UP | HOLDING_FROZEN},
     {0},
@@ -48,7 +48,7 @@ static const Conventions CONVENTIONS = {
         (const char *const[]){"type", "role", "status", "finish", "parentID", "messageID", "callID",
                               "call_id", "message_id", "project_id", "projectID", "providerID",
                               "modelID", "directory", "worktree", "mime", "snapshot", NULL},
-    .payloads = (const char *const[]){"input", NULL},
+    .payloads = (const char *const[]){"input", "metadata", NULL},
     .seals = (const Seal[]){{"reasoning", "metadata", STAND_IN_TEXT_BLOCK, PART_IDS},
                             {"reasoning", "native", STAND_IN_TEXT_BLOCK, NULL},
                             {0}},

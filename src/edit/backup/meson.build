@@ -1,0 +1,7 @@
+core_sources += files(
+  'backup.c',
+  'copy.c',
+  'database.c',
+  'layout.c',
+  'manifest.c',
+)

@@ -91,7 +91,7 @@ static void print_bar(guint64 bytes, guint64 whole, const char *label)
 
 static void print_line(GStrv cells, guint64 largest)
 {
-    gboolean is_session = *cells[PATH];
+    gboolean is_session = g_str_equal(cells[KIND], "session");
     g_autoptr(GString) label = g_string_new(NULL);
     if (is_session) {
         g_string_append(label, cells[PATH]);

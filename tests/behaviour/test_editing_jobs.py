@@ -1,6 +1,7 @@
 """Plans, arguments, cleanup and stopping: what is the same whatever the format."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from builders.history import Call, Chat, Say, Turn
+from builders.opencode import OpenCodeTree
 from editing import (
     add_chat,
     await_job,
@@ -272,3 +274,18 @@ class TestBetweenBatches:
             assert "interrupted by a crash" in again.status()["outcomes"][0]
         assert ids(again) == {self.chat}
         assert snapshot(home) == self.before
+
+
+@pytest.mark.parametrize("is_planned", [False, True])
+def test_an_unreadable_session_holds_up_no_other(home, mount, is_planned):
+    tree = OpenCodeTree(home)
+    chats = [add_chat(tree, word) for word in ("one", "two", "three")]
+    messages = tree.path / "message" / chats[1].id
+    shutil.rmtree(messages)
+    messages.symlink_to(messages.name)
+    mounted = mount()
+    first = do(mounted.root, "strip", "plan" if is_planned else "run")
+    if is_planned:
+        do(mounted.root, "strip", f"confirm {first.value('id')}")
+    assert "skipped workspaces/shop/2026-03-01_about-two" in first.text
+    assert [stripped_numbers(mounted, chat.id) for chat in chats[::2]] == [[2], [2]]

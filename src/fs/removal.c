@@ -188,6 +188,8 @@ static gboolean mark(Removers *removers, const Process *process, Node *target)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&removers->lock);
     Remover *remover = remover_for(removers, process);
     const Node *enclosing = node_session(target->parent);
+    if (!enclosing)
+        return FALSE;
     gboolean is_part = target->type != &session_directory;
     for (const Node *above = enclosing; above && !is_part; above = node_session(above->parent))
         is_part = g_hash_table_contains(remover->tried, KEY(above->key));
@@ -249,10 +251,10 @@ static gboolean remove_in_query(Call *call, Node *target)
     const Node *query = target;
     while (query && !query->type->forget)
         query = query->parent;
-    if (query == target) {
+    if (query && query == target) {
         Call inside = *call;
         inside.node = target;
-        target->type->forget(&inside);
+        query->type->forget(&inside);
     }
     return query != NULL;
 }

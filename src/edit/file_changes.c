@@ -295,12 +295,21 @@ static gboolean wipe(Fd fd, GError **error)
     return fdatasync(fd) == 0 || error_from_errno(error, "cannot overwrite a removed file");
 }
 
+/* Anyone who reads a database, as we may be doing, touches its index and its empty log. */
+static gboolean has_nothing_to_lose(Fd directory, const char *name)
+{
+    struct stat status;
+    return g_str_has_suffix(name, "-shm") ||
+           (g_str_has_suffix(name, "-wal") &&
+            fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_size == 0);
+}
+
 static gboolean commit_removal(const FileStep *step, Fd directory, GError **error)
 {
     const char *name = path_name(step->path);
     gboolean is_directory = S_ISDIR(step->status.st_mode);
     /* Removing one link to a file changes the stamp of its others. */
-    if (!is_directory && step->status.st_nlink == 1 &&
+    if (!is_directory && step->status.st_nlink == 1 && !has_nothing_to_lose(directory, name) &&
         !check_unchanged(directory, name, file_stamp(&step->status), error))
         return FALSE;
     if (unlinkat(directory, name, is_directory ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT)

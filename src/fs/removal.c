@@ -225,7 +225,8 @@ static int delete_session(Call *call, const Node *session)
     g_autoptr(GString) outcome = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
     editor_run(call->service->editor, &command, outcome, &error);
-    return error_code(error);
+    /* The kernel answers ESTALE by asking again, and rm would be told "Directory not empty". */
+    return error_code(error) == ESTALE ? EBUSY : error_code(error);
 }
 
 static int remove_in_session(Call *call, const Process *process, Node *target)

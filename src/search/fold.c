@@ -8,7 +8,7 @@
 
 #define GROWTH 3     /* the most by which folding lengthens UTF-8 */
 #define MAX_MARKS 30 /* Unicode's own bound, past which normalising takes quadratic time */
-#define MAX_CLUSTER_BYTES ((MAX_MARKS + 1) * 4)
+#define MAX_CLUSTER_BYTES ((MAX_MARKS + 1) * sizeof(gunichar))
 #define REMEMBERED 0x20000
 
 typedef signed char Lanes __attribute__((vector_size(16)));

@@ -73,7 +73,7 @@ void filter_end(FilterBuilder *builder, guint percent)
         gsize set = 0;
         for (gsize i = 0; i < half; i += sizeof(guint64))
             set += (gsize)__builtin_popcountll(joined_word(bits, i, half));
-        if (100 * set > percent * 8 * half)
+        if (100 * set > 8 * half * percent)
             break;
         for (gsize i = 0; i < half; i += sizeof(guint64))
             memcpy(bits + i, &(guint64){joined_word(bits, i, half)}, sizeof(guint64));

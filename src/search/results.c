@@ -48,10 +48,10 @@ static void page_clear(Page *page)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Page, page_clear)
 
-gboolean results_has_next(Search *search, guint page)
+gboolean results_has_next(Search *search, guint number)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&search->lock);
-    return search->ordered_hits >= hits_for_page(page);
+    return search->ordered_hits >= hits_for_page(number);
 }
 
 static gboolean page_read(Page *page, Search *search, guint number, GError **error)

@@ -10,12 +10,12 @@
 struct Scanner {
     const Sought *sought;
     const Entry *entry;
-    guint64 first_revision;
+    Outset outset;
     ScanProgress progress;
 
     /* One way through the session: with filters, a segment at a time, or else with its outline. */
-    Session *session; /* NULL before it is taken, and after it has failed */
-    gboolean has_changed;
+    Session *session;   /* NULL before it is taken, and after it has failed */
+    gboolean has_grown; /* since the outset, with times that tell what is new */
     guint skips_seen;
     Indexed *indexed;
     BlockSet *passing; /* for each segment, the blocks still to be read */
@@ -50,10 +50,10 @@ void bench_clear(Bench *bench)
     arena_free(bench->arena);
 }
 
-Scanner *scanner_new(const Sought *sought, const Entry *entry, guint64 revision)
+Scanner *scanner_new(const Sought *sought, const Entry *entry, Outset outset)
 {
     Scanner *scan = g_new(Scanner, 1);
-    *scan = (Scanner){.sought = sought, .entry = entry, .first_revision = revision};
+    *scan = (Scanner){.sought = sought, .entry = entry, .outset = outset};
     return scan;
 }
 
@@ -171,7 +171,9 @@ static void search_region(Scanner *scan, Locator *locator, Text text, Bench *ben
 static gboolean is_in_time(const Scanner *scan, const Turn *turn)
 {
     const Sought *sought = scan->sought;
-    gboolean is_newer_than_search = scan->has_changed && turn->started > sought->started;
+    /* History that was already there may be dated by a clock that runs ahead of ours. */
+    gboolean is_newer_than_search =
+        scan->has_grown && turn->started > MAX(sought->started, scan->outset.updated);
     return turn->started >= sought->query.since && turn->started < sought->query.until &&
            !is_newer_than_search;
 }
@@ -292,18 +294,37 @@ static gboolean read_next_block(Scanner *scan, Blocks *blocks, GError **error)
     return TRUE;
 }
 
+static gboolean has_same_records(const Scanner *scan)
+{
+    g_auto(Stepper) stepper = stepper_start(scan->session, FALSE);
+    g_autoptr(Outline) outline = stepper_outline(&stepper, NULL, NULL);
+    guint records = 0;
+    for (guint i = 0; outline && i < scan->indexed->segments->len; i++) {
+        if (!segment_matches(segment_at(scan, i), outline))
+            return FALSE;
+        records += segment_at(scan, i)->records;
+    }
+    return outline && records == outline->records->len;
+}
+
 static void enter_session(Scanner *scan, Bench *bench)
 {
     Index *index = scan->sought->index;
     Revision revision;
     scan->session = conversation_session(scan->entry->conversation, &revision);
-    scan->has_changed = revision.number != scan->first_revision;
+    /* Where only the time of the last message is stored, a new one moves them all. */
+    scan->has_grown =
+        revision.number != scan->outset.revision && scan->session->created == scan->outset.created;
     scan->at = block_start_of(scan->session);
     if (!scan->progress.is_begun)
         search_title(scan, scan->session, bench);
     scan->progress.is_begun = TRUE;
     scan->indexed = index ? index_trusted(index, scan->entry->key, revision) : NULL;
-    if (scan->indexed && !choose_blocks(scan, bench)) {
+    gboolean was_edited = scan->indexed && scan->session->store->source->has_unwatched_records &&
+                          !has_same_records(scan);
+    if (was_edited)
+        catalog_doubt(scan->sought->catalog, scan->entry->conversation);
+    if (was_edited || (scan->indexed && !choose_blocks(scan, bench))) {
         distrust(scan, NULL);
         g_clear_pointer(&scan->indexed, indexed_unref);
     }

@@ -40,8 +40,15 @@ typedef struct {
 
 typedef struct Scanner Scanner;
 
-/* Borrows both. `revision` is the session's when the search began. */
-Scanner *scanner_new(const Sought *sought, const Entry *entry, guint64 revision);
+/* A session as it was when the search began. */
+typedef struct {
+    guint64 revision;
+    gint64 created;
+    gint64 updated;
+} Outset;
+
+/* Borrows both pointers. */
+Scanner *scanner_new(const Sought *sought, const Entry *entry, Outset outset);
 void scanner_free(Scanner *scan);
 
 /* Goes on for a page of hits or a few milliseconds. After a failure, rewind it. */

@@ -29,8 +29,10 @@ static GArray *targets_of(const View *view, Reach reach)
     g_array_set_clear_func(targets, target_clear);
     for (guint i = 0; i < entries->len; i++) {
         const Entry *entry = entries->pdata[i];
+        Revision revision;
+        g_autoptr(Session) session = conversation_session(entry->conversation, &revision);
         Target target = {.entry = entry,
-                         .revision = conversation_revision(entry->conversation).number};
+                         .outset = {revision.number, session->created, session->updated}};
         g_array_append_val(targets, target);
     }
     return targets;
@@ -202,7 +204,7 @@ static gboolean is_any_wait_over(const Search *search)
 void search_work(Search *search, Target *target, Bench *bench)
 {
     if (!target->scan)
-        target->scan = scanner_new(&search->sought, target->entry, target->revision);
+        target->scan = scanner_new(&search->sought, target->entry, target->outset);
     const ScanProgress before = *scanner_progress(target->scan);
     g_autoptr(GError) failure = NULL;
     gboolean ok = scanner_slice(target->scan, bench, &failure);

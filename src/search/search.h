@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     const Entry *entry;
-    guint64 revision;
+    Outset outset;
     Scanner *scan; /* from when it is first taken until it is done */
     gboolean is_done;
     gboolean has_all_terms; /* until then its hits do not count */

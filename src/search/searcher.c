@@ -4,6 +4,7 @@
 #include "search.h"
 
 #define MAX_SEARCHES 16 /* besides those that someone is waiting for */
+#define MAX_RECENT_SEARCHES 64
 #define MAX_THREADS 16
 #define IDLE_US (15 * G_TIME_SPAN_MINUTE)
 /* A program whose signal was handled asks again at once; a person who pressed Ctrl-C does not. */
@@ -144,7 +145,10 @@ static void make_room(Searcher *searcher)
         if (!oldest || search->last_used < ((const Search *)oldest->data)->last_used)
             oldest = link;
     }
-    if (count >= MAX_SEARCHES)
+    /* One that has only just become ready is about to be read. */
+    if (count >= MAX_RECENT_SEARCHES ||
+        (count >= MAX_SEARCHES &&
+         g_get_monotonic_time() - ((const Search *)oldest->data)->last_used > ABANDONED_US))
         drop_link(searcher, oldest);
 }
 
@@ -154,16 +158,23 @@ static gboolean is_fresh(const Searcher *searcher, const Search *search)
            (search->was_interrupted && g_get_monotonic_time() - search->last_used < RETRY_US);
 }
 
+static Search *latest_for(const Searcher *searcher, const Query *query)
+{
+    for (const GList *link = searcher->searches.head; link; link = link->next) {
+        if (query_equal(search_query(link->data), query))
+            return link->data;
+    }
+    return NULL;
+}
+
 Search *searcher_open(Searcher *searcher, const Query *query, gboolean fresh)
 {
     if (fresh)
         catalog_refresh(searcher->catalog);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&searcher->lock);
-    const GList *link = searcher->searches.head;
-    while (link && !query_equal(search_query(link->data), query))
-        link = link->next;
-    if (link && (!fresh || is_fresh(searcher, link->data)))
-        return use(link->data);
+    Search *latest = latest_for(searcher, query);
+    if (latest && (!fresh || is_fresh(searcher, latest)))
+        return use(latest);
     make_room(searcher);
     Search *search = search_new(++searcher->serials, query, searcher->catalog, searcher->index,
                                 searcher->mountpoint);
@@ -225,7 +236,10 @@ SearchReport searcher_report(Searcher *searcher)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&searcher->lock);
     report.scans_started = searcher->scans_started;
     for (const GList *link = searcher->searches.head; link; link = link->next) {
-        char *line = search_describe(link->data);
+        /* A failure is no news once the query has been asked afresh. */
+        gboolean is_current = g_queue_find(&searcher->awaited, link->data) ||
+                              latest_for(searcher, search_query(link->data)) == link->data;
+        char *line = is_current ? search_describe(link->data) : NULL;
         if (line)
             g_ptr_array_add(report.scans, line);
     }

@@ -28,7 +28,8 @@ gboolean spool_add(Spool *spool, Text bytes, Span *span, GError **error)
         const char *directory = g_getenv("TMPDIR") ? g_getenv("TMPDIR") : DIRECTORY;
         if (spool->file < 0 &&
             (spool->file = open(directory, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600)) < 0)
-            return error_from_errno(error, "cannot keep so many hits in %s", directory);
+            return error_set(error, EIO, "cannot keep so many hits in %s: %s", directory,
+                             g_strerror(errno));
         if (!file_write_at(spool->file, bytes, spool->size - (gint64)spool->memory->len, error))
             return FALSE;
     }

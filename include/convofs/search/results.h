@@ -3,12 +3,12 @@
 
 #include "convofs/search/searcher.h"
 
-gboolean results_has_next(Search *search, guint page);
+gboolean results_has_next(Search *search, guint number);
 
 /* results.txt and status. `next` is the path to give for the following page. */
-gboolean results_write_page(Search *search, guint page, const char *next, GString *out,
+gboolean results_write_page(Search *search, guint number, const char *next, GString *out,
                             GError **error);
-gboolean results_write_status(Search *search, guint page, const char *next, GString *out,
+gboolean results_write_status(Search *search, guint number, const char *next, GString *out,
                               GError **error);
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
 } ResultLink;
 
 /* A new array of ResultLink: one for each file with a hit on the page. */
-GPtrArray *results_links(Search *search, guint page, GError **error);
+GPtrArray *results_links(Search *search, guint number, GError **error);
 
 /* The files that cover every page. They may be far larger than memory. */
 typedef enum {

@@ -58,6 +58,8 @@ typedef struct {
 struct Source {
     const Agent *agent;
     const char *format; /* in `status`: "database", "transcripts" */
+    /* Records are too many files to watch: a direct edit shows in an outline, but in no listing. */
+    gboolean has_unwatched_records;
 
     /*
      * Adds the directories where this format would be under `home`, whether or not they exist, and

@@ -160,6 +160,7 @@ static gboolean decode(Reader *reader, const Record *record, Step *step, GError 
 const Source opencode_tree_source = {
     .agent = &opencode_agent,
     .format = "JSON tree",
+    .has_unwatched_records = TRUE,
     .locate = opencode_locate,
     .find = find,
     .recognise = recognise,

@@ -14,12 +14,6 @@
 static const NodeType query_directory;
 static const NodeType page_directory;
 
-/* What version control, ignore files and file managers ask of any directory. */
-static const char *const PROBED_NAMES[] = {
-    ".git",    "HEAD",      ".hg",       ".svn",    ".jj",        ".gitignore",
-    ".ignore", ".rgignore", ".fdignore", ".hidden", ".directory", NULL,
-};
-
 /* A query directory or one of its later pages. */
 typedef struct {
     const Node *query;
@@ -270,25 +264,10 @@ static const NodeEntry PAGE_ENTRIES[] = {
 static const NodeType query_directory = {PAGE_DIRECTORY, .forget = forget_query};
 static const NodeType page_directory = {PAGE_DIRECTORY};
 
-/*
- * A recursive glob tries its last name in every directory, and a workspace's search/ lies among its
- * sessions, in the way of any glob for what is in them.
- */
-static gboolean is_from_glob(const Node *directory, const char *name)
-{
-    static const char *const FILES[] = {"transcript.md", "session.json", "timeline.tsv",
-                                        "workspace.json", NULL};
-    static const char *const DIRECTORIES[] = {"messages", "attachments", "subsessions", NULL};
-    return !query_is_modifier(directory->name) &&
-           (g_strv_contains(FILES, name) ||
-            (node_reach(directory).kind == REACH_WORKSPACE && g_strv_contains(DIRECTORIES, name)));
-}
-
 static Node *find_query(Call *call, const char *name, GError **error)
 {
     Query query = query_at(call->node);
-    if (g_strv_contains(PROBED_NAMES, name) || is_from_glob(call->node, name) ||
-        !query_add(&query, name, error))
+    if (query_is_reserved(&query, name) || !query_add(&query, name, error))
         return NULL;
     return node_new(call->node, query_is_modifier(name) ? &search_directory : &query_directory,
                     name);

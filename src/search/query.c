@@ -1,10 +1,17 @@
 #include "convofs/search/query.h"
 
 #include "convofs/base/error.h"
+#include "fold.h"
 #include "terms.h"
 
 /* Any other "%" is itself, so that "100%" and "%s" need no escaping. */
 static const char ESCAPED[] = "/+.%";
+
+/* What version control, ignore files and file managers ask of any directory. */
+static const char *const PROBED_NAMES[] = {
+    ".git",    "HEAD",      ".hg",       ".svn",    ".jj",        ".gitignore",
+    ".ignore", ".rgignore", ".fdignore", ".hidden", ".directory", NULL,
+};
 
 Query query_start(Reach reach)
 {
@@ -14,6 +21,26 @@ Query query_start(Reach reach)
 gboolean query_is_modifier(const char *name)
 {
     return name[0] == '+';
+}
+
+/*
+ * A recursive glob tries its last name in every directory, and a workspace's search/ lies among its
+ * sessions, in the way of any glob for what is in them.
+ */
+static gboolean is_from_glob(const Query *query, const char *name)
+{
+    static const char *const FILES[] = {"transcript.md", "session.json", "timeline.tsv",
+                                        "workspace.json", NULL};
+    static const char *const DIRECTORIES[] = {"messages", "attachments", "subsessions", NULL};
+    const Query unmodified = query_start(query->reach);
+    return query_equal(query, &unmodified) &&
+           (g_strv_contains(FILES, name) ||
+            (query->reach.kind == REACH_WORKSPACE && g_strv_contains(DIRECTORIES, name)));
+}
+
+gboolean query_is_reserved(const Query *query, const char *name)
+{
+    return g_strv_contains(PROBED_NAMES, name) || is_from_glob(query, name);
 }
 
 /* The start of a local day, `days` after the one that `date` names. */
@@ -57,7 +84,7 @@ static char escaped_at(const char *at)
     if (at[0] != '%' || !g_ascii_isxdigit(at[1]) || !g_ascii_isxdigit(at[2]))
         return '\0';
     char byte = (char)(g_ascii_xdigit_value(at[1]) * 16 + g_ascii_xdigit_value(at[2]));
-    return memchr(ESCAPED, byte, strlen(ESCAPED)) ? byte : '\0';
+    return (char)(strchr(ESCAPED, byte) ? byte : '\0');
 }
 
 gboolean query_add(Query *query, const char *name, GError **error)
@@ -72,6 +99,8 @@ gboolean query_add(Query *query, const char *name, GError **error)
     *out = '\0';
     if (!g_utf8_validate(query->text, -1, NULL) || strchr(query->text, '\n'))
         return error_set(error, EINVAL, "a query is one line of UTF-8 text");
+    if (!*name)
+        return error_set(error, EINVAL, "the query is empty");
     g_autoptr(Terms) terms = terms_new(query);
     if (!terms->count || terms->count > MAX_TERMS)
         return error_set(error, EINVAL, "give from 1 to %d words", MAX_TERMS);
@@ -94,5 +123,27 @@ char *query_name_for(const char *text)
         else
             g_string_append_c(name, *at);
     }
+    /* What is still reserved starts with a letter, whose case makes no difference to a search. */
+    const Query strictest = query_start((Reach){.kind = REACH_WORKSPACE});
+    if (query_is_reserved(&strictest, name->str))
+        name->str[0] ^= 'a' ^ 'A';
     return g_string_free(name, FALSE);
+}
+
+guint8 *query_mark_matches(const Query *query, Text line)
+{
+    g_autoptr(Terms) terms = terms_new(query);
+    guint8 *marks = g_malloc0(line.length + 1);
+    const Text folded = fold(terms->arena, line);
+    for (guint i = 0; i < terms->count; i++) {
+        Text term = terms->folded[i];
+        for (const char *at = folded.data;
+             (at = memmem(at, folded.length - (gsize)(at - folded.data), term.data, term.length));
+             at += term.length) {
+            gsize start = fold_source_offset(line, (gsize)(at - folded.data));
+            gsize end = fold_source_offset(line, (gsize)(at - folded.data) + term.length);
+            memset(marks + start, TRUE, end - start);
+        }
+    }
+    return marks;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "convofs/base/text.h"
+#include "search.h"
 #include "verb.h"
 
 #define EXIT_USAGE 2
@@ -34,7 +35,9 @@ static const Verb VERBS[] = {
 
 static char *describe_verbs(void)
 {
-    GString *text = g_string_new("Verbs:\n");
+    GString *text =
+        g_string_new("Verbs:\n  search " SEARCH_USAGE
+                     "\n      Print the lines that hold a text; see 'convofsctl search --help'\n");
     for (const Verb *verb = VERBS; verb < VERBS + G_N_ELEMENTS(VERBS); verb++)
         g_string_append_printf(text, "  %s PATH%s%s\n      %s\n", verb->name,
                                *verb->usage ? " " : "", verb->usage, verb->summary);
@@ -116,6 +119,8 @@ static int fail(const Verb *verb, const GError *error)
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
     (void)setlocale(LC_CTYPE, "");
+    if (g_strcmp0(argv[1], "search") == 0)
+        return search_main(argv + 1);
     g_autoptr(GError) error = NULL;
     g_auto(Request) request = {0};
     if (!parse(&request, argv, &error) || (request.verb && !request.verb->run(&request, &error)))

@@ -4,6 +4,7 @@ ctl_sources = files(
   'place.c',
   'progress.c',
   'run.c',
+  'search.c',
   'secret.c',
   'usage.c',
 )

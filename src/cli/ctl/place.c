@@ -2,14 +2,18 @@
 
 #include <mntent.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
 
+#define MOUNT_TABLE "/proc/self/mounts"
+#define MOUNT_TYPE "fuse.convofs"
+
 /* The mount that a path is on has the longest name, and among equals came last. */
 static char *find_top(const char *path)
 {
-    FILE *table = setmntent("/proc/self/mounts", "re");
+    FILE *table = setmntent(MOUNT_TABLE, "re");
     if (!table)
         return NULL;
     char *top = NULL;
@@ -19,7 +23,7 @@ static char *find_top(const char *path)
             continue;
         longest = strlen(mount->mnt_dir);
         g_free(top);
-        top = g_str_equal(mount->mnt_type, "fuse.convofs") ? g_strdup(mount->mnt_dir) : NULL;
+        top = g_str_equal(mount->mnt_type, MOUNT_TYPE) ? g_strdup(mount->mnt_dir) : NULL;
     }
     endmntent(table);
     return top;
@@ -51,6 +55,36 @@ gboolean place_find(Place *place, const char *path, GError **error)
         return error_set(error, ENOENT, "%s is not in a convofs mount", path);
     place->owner = find_owner(place->path, place->top);
     return TRUE;
+}
+
+static GPtrArray *own_mounts(void)
+{
+    GPtrArray *tops = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *owner = g_strdup_printf("user_id=%u", getuid());
+    FILE *table = setmntent(MOUNT_TABLE, "re");
+    if (!table)
+        return tops;
+    for (const struct mntent *mount; (mount = getmntent(table));) {
+        if (g_str_equal(mount->mnt_type, MOUNT_TYPE) && hasmntopt(mount, owner))
+            g_ptr_array_add(tops, g_strdup(mount->mnt_dir));
+    }
+    endmntent(table);
+    return tops;
+}
+
+gboolean place_find_default(Place *place, GError **error)
+{
+    if (place_find(place, ".", NULL))
+        return TRUE;
+    place_clear(place);
+    *place = (Place){0};
+    g_autoptr(GPtrArray) tops = own_mounts();
+    if (!tops->len)
+        return error_set(error, ENOENT, "you have no convofs mount");
+    if (tops->len > 1)
+        return error_set(error, EINVAL, "you have %u convofs mounts; name one, such as %s",
+                         tops->len, (const char *)tops->pdata[0]);
+    return place_find(place, tops->pdata[0], error);
 }
 
 void place_clear(Place *place)

@@ -12,6 +12,10 @@ typedef struct {
 
 /* ENOENT for a path that is in no convofs mount. Clear `place` even on failure. */
 gboolean place_find(Place *place, const char *path, GError **error);
+
+/* The same for the working directory if that is in a mount, else for the user's only mount. */
+gboolean place_find_default(Place *place, GError **error);
+
 void place_clear(Place *place);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_clear)
 

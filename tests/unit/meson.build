@@ -12,6 +12,7 @@ unit_tests = [
   'preset',
   'protobuf',
   'renderer',
+  'search',
   'text',
   'token',
   'turn',

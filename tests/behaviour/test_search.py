@@ -12,7 +12,7 @@ import pytest
 
 from builders.claude import ClaudeBuilder
 from builders.history import DEFAULT_TIME, Call, Chat, File, Say, Think, Turn
-from editing import snapshot
+from editing import do, plan, snapshot
 from mounting import wait_for
 from searching import excerpts, hits_in, lines_of, paged_hits, pages, saying, wait_for_filter
 
@@ -290,6 +290,20 @@ def test_a_deleted_session_leaves_the_results_and_the_cache(store, mount):
     mounted.unmount()
     on_disk = b"".join(path.read_bytes() for path in cache.iterdir())
     assert len(dropped) == 2 and not any(blob in on_disk for blob in dropped)
+
+
+def test_no_page_quotes_a_secret_once_it_is_redacted(store, mount):
+    secret = "sk-0123456789abcdef"
+    store.add(saying(numbered(f"pin {secret}", 150)))
+    store.close()
+    mounted = mount()
+    second = list(pages(mounted / "search/pin"))[1] / "results.txt"
+    confirm = plan(mounted.root, "redact", secret)
+    assert secret in second.read_text()
+    do(mounted.root, "redact", confirm)
+    assert not second.exists()
+    assert excerpts(mounted / "search" / secret) == []
+    assert len(excerpts(mounted / "search/pin")) == 150
 
 
 @pytest.mark.parametrize(

@@ -308,7 +308,7 @@ static GVariant *unpack(gint64 kind, Text frame)
         [PIECE_TIES] = PIECE_TIES_TYPE,
     };
     unsigned long long size = ZSTD_getFrameContentSize(frame.data, frame.length);
-    if (kind < PIECE_ROWS || kind > PIECE_OVERWRITE || size > G_MAXUINT32)
+    if (kind < PIECE_ROWS || kind >= (gint64)G_N_ELEMENTS(TYPES) || size > G_MAXUINT32)
         return NULL;
     g_autofree char *bytes = g_try_malloc(size + 1);
     if (!bytes || ZSTD_decompress(bytes, size, frame.data, frame.length) != size)

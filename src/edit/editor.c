@@ -192,8 +192,10 @@ static gboolean perform(Job *job, GError **error)
         job->turn = job_take_turn(job, error);
         if (job->turn < 0)
             return FALSE;
-        look_afresh(job);
     }
+    /* A fork that was made a moment ago may have to change with its source. */
+    if (job->mode != JOB_PLAN && !job->operation->only_reads)
+        look_afresh(job);
     if (!job->entries)
         return error_set(error, ENOENT, "it is no longer there");
     gboolean ok = job->operation->perform(job, error);

@@ -25,8 +25,8 @@ from reading import contents, ids, texts, tools, transcript
 
 OFFERED = {
     "claude": {"delete", "strip", "compact"},
-    "codex": set(),
-    "codex-legacy": set(),
+    "codex": {"delete", "strip", "compact"},
+    "codex-legacy": {"delete", "strip", "compact"},
     "cursor": {"delete", "strip"},
     "cursor-chunks": {"delete", "strip"},
     "cursor-cli": {"delete"},

@@ -58,7 +58,8 @@ def test_every_session_is_restored_exactly(sample_home, mount, verb):
     for session in sorted(offered):
         outcome = send(mounted.session(session), verb, "run")
         # Some sessions were left running, or with a staged undo.
-        assert outcome.error in (None, "EBUSY"), outcome.text
+        is_packed = verb == "strip" and any(sample_home.rglob(f"*{session}.jsonl.zst"))
+        assert outcome.error in (["EROFS"] if is_packed else [None, "EBUSY"]), outcome.text
         done += outcome.error is None
         assert (session in ids(mounted)) == (verb == "strip" or outcome.error is not None)
         if trash(mounted):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import itertools
 import json
+import os
 import subprocess
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
@@ -186,6 +187,7 @@ class CodexLegacy(Builder):
         if thread.unwritten:
             with thread.path.open("ab") as file:
                 file.write(b"".join(thread.unwritten))
+            os.utime(thread.path, ns=((thread.time - 1000) * 10**6,) * 2)
         thread.unwritten.clear()
         chat = thread.chat
         prompt = chat.turns[0].prompt if chat.turns else ""

@@ -47,6 +47,17 @@ TABLES = {
         """id INTEGER PRIMARY KEY, rollout TEXT NOT NULL, turn_id TEXT NOT NULL,
         position INTEGER NOT NULL, UNIQUE (rollout, turn_id)""",
     ),
+    "facts": (
+        "turn_metadata_1",
+        """turn INTEGER NOT NULL, ordinal INTEGER NOT NULL, fact_index INTEGER NOT NULL,
+        item_id TEXT, payload BLOB, PRIMARY KEY (turn, ordinal, fact_index)""",
+    ),
+}
+
+# Codex has indexes on JSON, which some releases of SQLite distrust.
+INDEXES = {
+    "thread_history_1": """CREATE INDEX IF NOT EXISTS observed
+        ON thread_items (thread_id, json_extract(item_json, '$.observed_at_ms'))""",
 }
 
 
@@ -82,6 +93,7 @@ class Databases:
             for table, (database, columns) in TABLES.items():
                 if database == name:
                     connection.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
+            connection.executescript(INDEXES.get(name, ""))
         return self.connections[name]
 
 

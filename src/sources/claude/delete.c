@@ -105,5 +105,7 @@ gboolean claude_describe_delete(const GPtrArray *sessions, ChangeSet *set, GErro
     }
     if (place.main_id)
         remove_from_root(head, &place, set);
-    return prompt_log_blank(set, place.root, "history.jsonl", "sessionId", sessions, error);
+    return prompt_log_blank(set, place.root,
+                            &(PromptLog){.path = "history.jsonl", .member = "sessionId"}, sessions,
+                            error);
 }

@@ -5,6 +5,7 @@
 #include "../files/filestore.h"
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
+#include "edit.h"
 #include "history.h"
 #include "holdings.h"
 
@@ -22,6 +23,11 @@ typedef struct {
     JsonlProgress names_progress;
     guint damaged_names;
 } CodexStore;
+
+Threads *codex_threads(const Store *store)
+{
+    return ((const CodexStore *)store)->threads;
+}
 
 static void locate(const Home *home, GPtrArray *directories)
 {
@@ -205,6 +211,7 @@ static const Source ROLLOUTS = {
     .outline = history_outline,
     .decode = history_decode,
     .resume_command = resume_command,
+    .editing = &codex_editing,
 };
 
 const Agent codex_agent = {"codex", "Codex", (const Source *const[]){&ROLLOUTS, NULL}};

@@ -81,6 +81,8 @@ static EntryKind event_kind(const Token *payload)
     EntryKind kind = look_up(EVENTS, type);
     if (kind == ENTRY_ROLLBACK && token_type(token_get(payload, "num_turns")) != TOKEN_NUMBER)
         return ENTRY_DAMAGED;
+    if (kind == ENTRY_TOKEN_COUNT && token_is_true(token_get(payload, STRIPPED_MARK)))
+        return ENTRY_STRIPPED;
     /* Early releases announce injected text as a prompt too, but label it. */
     const Token *label = kind == ENTRY_PROMPT ? token_get(payload, "kind") : NULL;
     return token_is(label, "environment_context") || token_is(label, "user_instructions")

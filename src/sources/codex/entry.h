@@ -29,12 +29,16 @@ typedef enum {
     ENTRY_USAGE,       /* of one response */
     ENTRY_TOKEN_COUNT, /* the same again with a running total, often repeated */
     ENTRY_COMPACTED,
+    ENTRY_STRIPPED, /* ours: stands where a reply began */
 
     /* These are not lines, but have a place among them in an outline. */
     ENTRY_REPLY_START,
     ENTRY_UNDECIDED,    /* a user item that is the last line so far */
     ENTRY_MISSING_BASE, /* the rollout with the earlier history is gone */
 } EntryKind;
+
+/* The member that marks a `token_count` event as ENTRY_STRIPPED. Codex ignores it. */
+#define STRIPPED_MARK "stripped"
 
 /* `root` may be NULL. */
 EntryKind entry_kind(const Token *root, Arena *arena);

@@ -89,12 +89,25 @@ gboolean history_outline(Reader *reader, Outline *outline, GError **error)
         if (segment->lacks_base)
             outline_add(outline,
                         &(Record){.key = segment->rollout->base_id, .kind = ENTRY_MISSING_BASE});
-        /* Inherited turns were paid for by the thread that they come from. */
         scan_append(scan, g_str_equal(segment->rollout->thread_id, reader->session->locator),
                     outline);
         memo->memo.cost += scan_cost(scan);
     }
     return TRUE;
+}
+
+guint64 history_file_stamp(const Outline *outline, const Rollout *rollout)
+{
+    const GPtrArray *scans = ((const HistoryMemo *)outline->memo)->scans;
+    guint64 stamp = 0;
+    for (guint i = 0; i < scans->len && !stamp; i++)
+        stamp = scan_file_stamp(scans->pdata[i], rollout);
+    return stamp;
+}
+
+gboolean history_is_in(const Record *record, const Rollout *rollout)
+{
+    return text_is((Text){record->key, strcspn(record->key, " ")}, rollout->id);
 }
 
 static Input *open_by_id(History *history, Text id, GError **error)

@@ -16,7 +16,7 @@ static const Holding IN_ROOT[] = {
 
 static const Holding DATABASES[] = {
     {"logs_[0-9]*.sqlite", "logs", HOLDING_DATABASE | HOLDING_NOT_BACKED_UP},
-    {"*_[0-9]*.sqlite", "database", HOLDING_DATABASE},
+    {DATABASE_PATTERN, "database", HOLDING_DATABASE},
     {0},
 };
 
@@ -59,10 +59,20 @@ static void add_lone_rollout(const char *path, Holdings *holdings)
     holdings_add(holdings, path, place, LOOSE);
 }
 
+gboolean codex_is_home(const Store *store)
+{
+    return has_folder(store->path, "sessions") || has_folder(store->path, "archived_sessions");
+}
+
+char *codex_database_directory(const Store *store)
+{
+    const char *moved = store_variable(store, DATABASE_VARIABLE);
+    return g_canonicalize_filename(moved ? moved : store->path, NULL);
+}
+
 static void add_root(const Store *store, Holdings *holdings)
 {
-    const char *moved = store_variable(store, "CODEX_SQLITE_HOME");
-    g_autofree char *databases = g_canonicalize_filename(moved ? moved : store->path, NULL);
+    g_autofree char *databases = codex_database_directory(store);
     holdings_add(holdings, store->path, ROOT, IN_ROOT);
     holdings_add(holdings, databases, ROOT, DATABASES);
 }
@@ -71,7 +81,7 @@ void codex_declare_holdings(const Store *store, Holdings *holdings)
 {
     if (g_file_test(store->path, G_FILE_TEST_IS_REGULAR))
         add_lone_rollout(store->path, holdings);
-    else if (has_folder(store->path, "sessions") || has_folder(store->path, "archived_sessions"))
+    else if (codex_is_home(store))
         add_root(store, holdings);
     else
         holdings_add(holdings, store->path, ROOT "/sessions", LOOSE);

@@ -31,6 +31,7 @@ static void rollout_clear(gpointer data)
     g_free(rollout->parent_id);
     g_free(rollout->forked_from);
     g_free(rollout->base_id);
+    g_free(rollout->cited_id);
     g_free(rollout->directory);
     g_free(rollout->title);
 }
@@ -65,6 +66,8 @@ static void read_header(Rollout *rollout, const Token *header, Arena *arena)
     rollout->parent_id = token_dup(arena, parent ? parent : token_get(header, "parent_thread_id"));
     rollout->forked_from = token_dup(arena, token_get(header, "forked_from_id"));
     rollout->base_id = token_dup(arena, token_get(base, "thread_id"));
+    rollout->cited_id = g_strdup(rollout->base_id);
+    rollout->paginated = token_is(token_get(header, "history_mode"), "paginated");
     rollout->base_cut =
         (Cut){position_of(base, "end_ordinal_exclusive"), position_of(base, "end_byte_offset")};
     rollout->first_own_ordinal =

@@ -22,12 +22,14 @@ typedef struct {
     gint64 size;
     gboolean compressed;
     gboolean archived;
+    gboolean paginated;
 
     char *thread_id; /* NULL in a file with no line yet */
     char *id;        /* the thread's, but for the file that a revert starts; has no space */
     char *parent_id;
     char *forked_from;
-    char *base_id; /* the rollout that holds the earlier history, up to `base_cut` */
+    char *base_id;  /* the rollout that holds the earlier history, up to `base_cut` */
+    char *cited_id; /* the same, but also where that history is only a sub-agent's context */
     Cut base_cut;
     gint64 first_own_ordinal; /* in a sub-agent, lower ones are copies of its parent's lines */
 

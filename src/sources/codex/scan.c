@@ -195,7 +195,7 @@ static void add_usage(Scan *scan, const JsonlEntry *entry, EntryKind kind)
             return;
     }
     scan->usage_is_known = kind == ENTRY_USAGE;
-    /* This holds the place of a reply whose calls and reasoning have been stripped. */
+    /* A response is a reply, even with nothing to show. */
     start_reply(scan, entry);
     if (scan->origin != ORIGIN_COPIED)
         add(scan, record_of(entry, kind));
@@ -241,6 +241,8 @@ static void take_entry(Scan *scan, const JsonlEntry *entry, EntryKind kind)
         add_usage(scan, entry, kind);
     else if (kind == ENTRY_PROMPT || kind == ENTRY_TASK || kind == ENTRY_COMPACTED)
         add_prompt(scan, entry, kind);
+    else if (kind == ENTRY_STRIPPED)
+        start_reply(scan, entry);
     else if (kind == ENTRY_USER_ITEM)
         scan->user_item = record_of(entry, ENTRY_INJECTED);
     else if (kind == ENTRY_INJECTED || kind == ENTRY_MAIL)
@@ -303,7 +305,7 @@ gboolean scan_read(Scan *scan, Input *input, GError **error)
                : jsonl_scan(input_fd(input), &scan->progress, visit, scan, error);
 }
 
-static void append_record(const Scan *scan, Record record, Outline *outline)
+static void append_record(const Scan *scan, Record record, gboolean is_own, Outline *outline)
 {
     if (record.span.offset >= scan->shown.offset)
         return;
@@ -313,21 +315,28 @@ static void append_record(const Scan *scan, Record record, Outline *outline)
         record.key ? g_strconcat(scan->rollout->id, " ", record.key, NULL) : NULL;
     record.key = key ? key : scan->rollout->id;
     record.undone |= record.span.offset >= scan->live.offset;
+    record.inherited = !is_own;
     outline_add(outline, &record);
 }
 
-void scan_append(const Scan *scan, gboolean with_usage, Outline *outline)
+void scan_append(const Scan *scan, gboolean is_own, Outline *outline)
 {
     for (guint i = 0; i < scan->records->len; i++) {
         const Record *record = record_at(scan, i);
-        if (with_usage || (record->kind != ENTRY_USAGE && record->kind != ENTRY_TOKEN_COUNT))
-            append_record(scan, *record, outline);
+        /* Inherited turns were paid for by the thread that they come from. */
+        if (is_own || (record->kind != ENTRY_USAGE && record->kind != ENTRY_TOKEN_COUNT))
+            append_record(scan, *record, is_own, outline);
     }
     if (scan->user_item.kind) {
         Record last = scan->user_item;
         last.kind = ENTRY_UNDECIDED;
-        append_record(scan, last, outline);
+        append_record(scan, last, is_own, outline);
     }
+}
+
+guint64 scan_file_stamp(const Scan *scan, const Rollout *rollout)
+{
+    return g_str_equal(scan->rollout->id, rollout->id) ? scan->progress.file_stamp : 0;
 }
 
 gsize scan_cost(const Scan *scan)

@@ -20,7 +20,10 @@ gboolean scan_read(Scan *scan, Input *input, GError **error);
  * some a space and a note: the model of a reply, the sub-agent of a call, or where damage is.
  * ENTRY_REPLY_START has no bytes, and its time as the offset of its partner.
  */
-void scan_append(const Scan *scan, gboolean with_usage, Outline *outline);
+void scan_append(const Scan *scan, gboolean is_own, Outline *outline);
+
+/* The file_stamp() of the file that was read, if it is this rollout's; else 0. */
+guint64 scan_file_stamp(const Scan *scan, const Rollout *rollout);
 
 /* The memory that it holds, in bytes. */
 gsize scan_cost(const Scan *scan);

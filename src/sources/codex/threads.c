@@ -201,3 +201,64 @@ GArray *threads_lineage(Threads *threads, const char *thread_id)
     mark_live(threads, segments, rollouts->pdata[rollouts->len - 1]);
     return segments;
 }
+
+typedef gboolean (*RolloutTest)(const Threads *threads, const Rollout *rollout, const char *id);
+
+static int compare_paths(gconstpointer left, gconstpointer right)
+{
+    return strcmp((*(Rollout *const *)left)->path, (*(Rollout *const *)right)->path);
+}
+
+/* The tables can be a moment behind our own deletions. */
+static GPtrArray *select_files(Threads *threads, RolloutTest test, const char *id)
+{
+    GPtrArray *files = g_ptr_array_new_with_free_func((GDestroyNotify)rollout_unref);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&threads->lock);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, threads->by_path);
+    for (gpointer value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        const Rollout *rollout = value;
+        if (rollout->thread_id && test(threads, rollout, id) &&
+            g_file_test(rollout->path, G_FILE_TEST_EXISTS))
+            g_ptr_array_add(files, rollout_ref(rollout));
+    }
+    g_ptr_array_sort(files, compare_paths);
+    return files;
+}
+
+static gboolean is_of_thread(const Threads *threads G_GNUC_UNUSED, const Rollout *rollout,
+                             const char *id)
+{
+    return g_str_equal(rollout->thread_id, id);
+}
+
+static gboolean has_id(const Threads *threads G_GNUC_UNUSED, const Rollout *rollout, const char *id)
+{
+    return g_str_equal(rollout->id, id);
+}
+
+static gboolean depends_on(const Threads *threads, const Rollout *rollout, const char *id)
+{
+    const Rollout *base = rollout;
+    for (int i = 0; base && base->cited_id && i < MAX_ANCESTORS; i++) {
+        base = g_hash_table_lookup(threads->by_id, base->cited_id);
+        if (base && is_of_thread(threads, base, id))
+            return !is_of_thread(threads, rollout, id);
+    }
+    return FALSE;
+}
+
+GPtrArray *threads_files(Threads *threads, const char *thread_id)
+{
+    return select_files(threads, is_of_thread, thread_id);
+}
+
+GPtrArray *threads_dependents(Threads *threads, const char *thread_id)
+{
+    return select_files(threads, depends_on, thread_id);
+}
+
+GPtrArray *threads_files_of_rollout(Threads *threads, const char *rollout_id)
+{
+    return select_files(threads, has_id, rollout_id);
+}

@@ -34,3 +34,15 @@ GHashTable *threads_all(const Threads *threads);
 
 /* A new array of Segment in reading order, empty for an unknown id. Safe from any thread. */
 GArray *threads_lineage(Threads *threads, const char *thread_id);
+
+/* Each of these gives a new array of the Rollouts whose files exist, by path. Safe from any thread.
+ */
+
+/* The thread's own, second copies included. */
+GPtrArray *threads_files(Threads *threads, const char *thread_id);
+
+/* Those of other threads that cite one of the thread's, or cite one that does. */
+GPtrArray *threads_dependents(Threads *threads, const char *thread_id);
+
+/* Those of any thread that have this id. */
+GPtrArray *threads_files_of_rollout(Threads *threads, const char *rollout_id);

@@ -1,5 +1,8 @@
 #include "live.h"
 
+#include <fcntl.h>
+#include <signal.h>
+
 #include "convofs/base/error.h"
 #include "filestore.h"
 
@@ -22,6 +25,23 @@ gboolean live_check_quiet(const char *path, GError **error)
     return error_set(error, EBUSY,
                      "it was written in the last %d seconds, so its agent may still be running",
                      QUIET_SECONDS);
+}
+
+/*
+ * The kernel refuses a read lease while there is a writer, even one that /proc hides from us. One
+ * that comes in the instant before we close is signalled to us, so we pick a signal that is
+ * ignored.
+ */
+gboolean live_check_closed(const char *path, GError **error)
+{
+    g_auto(Fd) fd = file_open(path, NULL);
+    if (fd < 0 || (fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0))
+        return TRUE;
+    if (errno == EAGAIN)
+        return error_set(error, EBUSY, "another program has %s open for writing; close it first",
+                         path_name(path));
+    return error_set(error, EBUSY, "cannot tell whether %s is in use: %s", path_name(path),
+                     g_strerror(errno));
 }
 
 static gboolean is_suspect(const Process *process, gpointer data)

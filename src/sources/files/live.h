@@ -7,6 +7,9 @@
 /* Whether the file was not written in the last moments. Our own edits keep its mtime. */
 gboolean live_check_quiet(const char *path, GError **error);
 
+/* Whether no process has the file open for writing. */
+gboolean live_check_closed(const char *path, GError **error);
+
 /*
  * Whether no process of `program` works in the session's directory. `is_elsewhere` is optional,
  * and says which processes are known to have another session open.

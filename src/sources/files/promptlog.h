@@ -7,9 +7,15 @@
 /* Whether `id` is a string that names one of the sessions. */
 gboolean names_session(const GPtrArray *sessions, Arena *arena, const Token *id);
 
+typedef struct {
+    const char *path;
+    const char *member;         /* that names a record's session */
+    gboolean minds_blank_lines; /* so the spaces must join the next line */
+} PromptLog;
+
 /*
- * Overwrites with spaces each record whose `member` names one of the sessions. The file is not
- * replaced, so no other process's append is lost. A log that is not there is no error.
+ * Overwrites with spaces each record of one of the sessions. The file is not replaced, so no other
+ * process's append is lost. A log that is not there is no error.
  */
-gboolean prompt_log_blank(ChangeSet *set, const char *root, const char *path, const char *member,
+gboolean prompt_log_blank(ChangeSet *set, const char *root, const PromptLog *log,
                           const GPtrArray *sessions, GError **error);

@@ -9,6 +9,8 @@
 #include "discovery.h"
 
 #define POLL_MS 250
+#define IDLE_POLL_MS 400
+#define POLLS_UNTIL_IDLE 20
 #define POLLS_PER_DISCOVERY 2
 
 struct Catalog {
@@ -30,6 +32,7 @@ struct Catalog {
     atomic_uint_fast64_t version;
 
     Ticker *watcher;
+    guint quiet_polls; /* its own */
     void (*changed)(gpointer data);
     gpointer changed_data;
 };
@@ -262,10 +265,14 @@ void catalog_free(Catalog *catalog)
     g_free(catalog);
 }
 
-static gint64 poll_stores(gpointer catalog)
+static gint64 poll_stores(gpointer data)
 {
+    Catalog *catalog = data;
+    guint64 before = catalog->version;
     catalog_refresh(catalog);
-    return POLL_MS;
+    catalog->quiet_polls =
+        catalog->version == before ? MIN(catalog->quiet_polls + 1, POLLS_UNTIL_IDLE) : 0;
+    return catalog->quiet_polls < POLLS_UNTIL_IDLE ? POLL_MS : IDLE_POLL_MS;
 }
 
 void catalog_watch(Catalog *catalog, void (*changed)(gpointer data), gpointer data)

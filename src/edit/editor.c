@@ -14,6 +14,7 @@ static const Operation *const OPERATIONS[] = {
 
 struct Editor {
     Catalog *catalog;
+    Searcher *searcher;
     const EditOptions *options;
     Ticker *tidier;
 
@@ -47,10 +48,11 @@ static gint64 tidy(gpointer data)
     return TIDY_EVERY_MS;
 }
 
-Editor *editor_new(Catalog *catalog, const EditOptions *options)
+Editor *editor_new(Catalog *catalog, Searcher *searcher, const EditOptions *options)
 {
     Editor *editor = g_new0(Editor, 1);
     editor->catalog = catalog;
+    editor->searcher = searcher;
     editor->options = options;
     editor->notes = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&editor->lock);
@@ -307,6 +309,8 @@ gboolean editor_run(Editor *editor, const Command *command, GString *outcome, GE
     enter(editor, job);
     if (is_understood)
         perform(job, &failure);
+    if (is_understood && job->mode != JOB_PLAN && (job->erase || job->operation->needs_plan))
+        searcher_forget_erased(editor->searcher);
     leave(editor, job, failure);
     if (!failure)
         return TRUE;

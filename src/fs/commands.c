@@ -28,15 +28,6 @@ static gboolean edit(Call *call, const char *line, GString *outcome, GError **er
     return editor_run(call->service->editor, &command, outcome, error);
 }
 
-/* The later pages of earlier searches would go on quoting the secret. */
-static gboolean redact(Call *call, const char *line, GString *outcome, GError **error)
-{
-    gboolean ok = edit(call, line, outcome, error);
-    if (g_str_has_prefix(line, "confirm"))
-        searcher_forget(call->service->searcher, NULL);
-    return ok;
-}
-
 static gboolean is_offered(Call *call, const char *verb)
 {
     const Entry *entry = call_entry(call, NULL);
@@ -46,19 +37,18 @@ static gboolean is_offered(Call *call, const char *verb)
 static const NodeType content_file = CONTROL_FILE(set_content);
 static const NodeType cancel_file = CONTROL_FILE(cancel);
 static const NodeType edit_file = CONTROL_FILE(edit);
-static const NodeType redact_file = CONTROL_FILE(redact);
 
 static const NodeEntry ROOT_CONTROLS[] = {
-    {"backup", &edit_file, ENTRY_LISTED, NULL},   {"cancel", &cancel_file, ENTRY_LISTED, NULL},
-    {"cleanup", &edit_file, ENTRY_LISTED, NULL},  {"content", &content_file, ENTRY_LISTED, NULL},
-    {"purge", &edit_file, ENTRY_LISTED, NULL},    {"reclaim", &edit_file, ENTRY_LISTED, NULL},
-    {"redact", &redact_file, ENTRY_LISTED, NULL}, {"restore", &edit_file, ENTRY_LISTED, NULL},
-    {"strip", &edit_file, ENTRY_LISTED, NULL},    {0},
+    {"backup", &edit_file, ENTRY_LISTED, NULL},  {"cancel", &cancel_file, ENTRY_LISTED, NULL},
+    {"cleanup", &edit_file, ENTRY_LISTED, NULL}, {"content", &content_file, ENTRY_LISTED, NULL},
+    {"purge", &edit_file, ENTRY_LISTED, NULL},   {"reclaim", &edit_file, ENTRY_LISTED, NULL},
+    {"redact", &edit_file, ENTRY_LISTED, NULL},  {"restore", &edit_file, ENTRY_LISTED, NULL},
+    {"strip", &edit_file, ENTRY_LISTED, NULL},   {0},
 };
 
 static const NodeEntry WORKSPACE_CONTROLS[] = {
     {"cleanup", &edit_file, ENTRY_LISTED, NULL},
-    {"redact", &redact_file, ENTRY_LISTED, NULL},
+    {"redact", &edit_file, ENTRY_LISTED, NULL},
     {"strip", &edit_file, ENTRY_LISTED, NULL},
     {0},
 };
@@ -66,7 +56,7 @@ static const NodeEntry WORKSPACE_CONTROLS[] = {
 static const NodeEntry SESSION_CONTROLS[] = {
     {"compact", &edit_file, ENTRY_LISTED, is_offered},
     {"delete", &edit_file, ENTRY_LISTED, is_offered},
-    {"redact", &redact_file, ENTRY_LISTED, NULL},
+    {"redact", &edit_file, ENTRY_LISTED, NULL},
     {"strip", &edit_file, ENTRY_LISTED, is_offered},
     {0},
 };

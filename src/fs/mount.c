@@ -128,11 +128,13 @@ static gboolean serve(Service *service, GError **error)
     catalog_watch(service->catalog, on_history_changed, service);
     service->searcher =
         searcher_new(service->catalog, mountpoint, service->options->cache_directory);
+    service->editor = editor_new(service->catalog, service->searcher, &service->options->editing);
 
     int result = run_loop(service->session);
 
     finish_sweeping(service);
     fuse_session_unmount(service->session);
+    editor_free(service->editor);
     searcher_free(service->searcher);
     catalog_unwatch(service->catalog);
     sweeper_free(service->sweeper);
@@ -153,7 +155,6 @@ gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error
         return error_set(error, EINVAL, "cannot start FUSE");
     service.library = library_new(catalog, &options->preset);
     service.accountant = accountant_new();
-    service.editor = editor_new(catalog, &options->editing);
     service.nodes = nodes_new(&root_directory);
     service.removers = removers_new();
     service.outcomes = outcomes_new();
@@ -167,7 +168,6 @@ gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error
     outcomes_free(service.outcomes);
     removers_free(service.removers);
     nodes_free(service.nodes);
-    editor_free(service.editor);
     accountant_free(service.accountant);
     library_free(service.library);
     return ok;

@@ -66,12 +66,14 @@ typedef struct {
     View *view;
     GHashTable *fingerprints; /* Store -> Fingerprint */
     gboolean audits;
+    gboolean drops_stale;
 } Pass;
 
 static Pass pass_start(Index *index)
 {
-    return (Pass){index, catalog_view(index->catalog),
-                  g_hash_table_new_full(NULL, NULL, NULL, g_free), FALSE};
+    return (Pass){.index = index,
+                  .view = catalog_view(index->catalog),
+                  .fingerprints = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
 }
 
 static void pass_clear(Pass *pass)
@@ -105,6 +107,11 @@ static Indexed *find(Index *index, guint64 key)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&index->lock);
     const Indexed *indexed = g_hash_table_lookup(index->by_key, &key);
     return indexed ? indexed_ref(indexed) : NULL;
+}
+
+static gboolean holds_now(const Indexed *indexed, const Entry *entry)
+{
+    return indexed && indexed->revision.number == conversation_revision(entry->conversation).number;
 }
 
 static void publish(Index *index, guint64 key, const Indexed *indexed)
@@ -286,20 +293,22 @@ static gboolean needs_work(const Pass *pass, const Entry *entry)
            needs_audit(pass, indexed, session);
 }
 
-static gboolean drop_if_gone(gpointer key, gpointer indexed, gpointer data)
+static gboolean drop_if_unwanted(gpointer key, gpointer value, gpointer data)
 {
     const Pass *pass = data;
-    gboolean is_gone = !view_entry(pass->view, *(const guint64 *)key);
-    if (is_gone)
-        g_array_append_val(pass->index->unwanted, ((Indexed *)indexed)->place);
-    return is_gone;
+    const Indexed *indexed = value;
+    const Entry *entry = view_entry(pass->view, *(const guint64 *)key);
+    gboolean is_unwanted = !entry || (pass->drops_stale && !holds_now(indexed, entry));
+    if (is_unwanted)
+        g_array_append_val(pass->index->unwanted, indexed->place);
+    return is_unwanted;
 }
 
 static gboolean drop_unwanted(Pass *pass, GError **error)
 {
     Index *index = pass->index;
     g_mutex_lock(&index->lock);
-    g_hash_table_foreach_remove(index->by_key, drop_if_gone, pass);
+    g_hash_table_foreach_remove(index->by_key, drop_if_unwanted, pass);
     gsize count = 0;
     g_autofree guint64 *places = g_array_steal(index->unwanted, &count);
     g_mutex_unlock(&index->lock);
@@ -438,6 +447,17 @@ void index_distrust(Index *index, guint64 key)
     index->has_gaps = TRUE;
 }
 
+void index_drop_stale(Index *index)
+{
+    ensure_loaded(index);
+    g_auto(Pass) pass = pass_start(index);
+    g_autoptr(GError) error = NULL;
+    pass.drops_stale = TRUE;
+    index->has_gaps = TRUE;
+    if (!drop_unwanted(&pass, &error) || !cache_flush(index->cache, &error))
+        note_problem(index, error);
+}
+
 void index_report(Index *index, SearchReport *report)
 {
     g_autoptr(View) view = catalog_view(index->catalog);
@@ -448,8 +468,6 @@ void index_report(Index *index, SearchReport *report)
     for (guint i = 0; i < view->entries->len; i++) {
         const Entry *entry = view->entries->pdata[i];
         const Indexed *indexed = g_hash_table_lookup(index->by_key, &entry->key);
-        report->filtered_sessions +=
-            indexed &&
-            indexed->revision.number == conversation_revision(entry->conversation).number;
+        report->filtered_sessions += holds_now(indexed, entry) ? 1 : 0;
     }
 }

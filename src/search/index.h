@@ -21,5 +21,8 @@ Indexed *index_trusted(Index *index, guint64 key, Revision revision);
 /* Says that they turned out to be damaged or wrong. */
 void index_distrust(Index *index, guint64 key);
 
+/* Removes from the cache, now, whatever is not trusted. */
+void index_drop_stale(Index *index);
+
 /* Fills in what the report says of the filter. */
 void index_report(Index *index, SearchReport *report);

@@ -204,6 +204,13 @@ void searcher_forget(Searcher *searcher, const Query *query)
     }
 }
 
+void searcher_forget_erased(Searcher *searcher)
+{
+    searcher_forget(searcher, NULL);
+    if (searcher->index)
+        index_drop_stale(searcher->index);
+}
+
 gboolean searcher_wait(Searcher *searcher, Search *search, guint page, const Interrupt *interrupt,
                        GError **error)
 {

@@ -329,3 +329,19 @@ def test_ordinary_tools_start_no_scan(store, mount, command):
     assert result.returncode == 0, result.stderr
     assert mounted.status()["scans"] == 0
     assert os.listdir(mounted / "search") == []
+
+
+def test_erasing_overwrites_the_filters_before_it_returns(store, mount):
+    doomed = store.add(saying("a needle that nothing else has"))
+    mounted = mount()
+    wait_for_filter(mounted)
+    cache = mounted.home / ".cache/convofs"
+    with closing(sqlite3.connect(cache / "filters.db")) as database:
+        largest = max((data for (data,) in database.execute("SELECT data FROM blob")), key=len)
+
+    def is_on_disk():
+        return any(largest in file.read_bytes() for file in cache.iterdir())
+
+    assert is_on_disk()
+    (mounted.session(doomed) / "control/delete").write_text("run erase\n")
+    assert not is_on_disk()

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "convofs/base/interrupt.h"
-#include "convofs/catalog/catalog.h"
+#include "convofs/search/searcher.h"
 
 typedef struct {
     gboolean read_only;
@@ -15,8 +15,8 @@ typedef struct {
 
 typedef struct Editor Editor;
 
-/* Borrows both. Finishes off what a crash left, and from then on expires the trash. */
-Editor *editor_new(Catalog *catalog, const EditOptions *options);
+/* Borrows all three. Finishes off what a crash left, and from then on expires the trash. */
+Editor *editor_new(Catalog *catalog, Searcher *searcher, const EditOptions *options);
 void editor_free(Editor *editor);
 
 typedef struct {

@@ -35,6 +35,9 @@ Search *searcher_find(Searcher *searcher, guint serial);
 /* Drops the hits kept for a query, or for all if it is NULL. */
 void searcher_forget(Searcher *searcher, const Query *query);
 
+/* After an erasure: drops every hit, and overwrites the filters of all that has changed or gone. */
+void searcher_forget_erased(Searcher *searcher);
+
 /* Scans until the page is ready. After EINTR or a failed read, waiting again goes on from there. */
 gboolean searcher_wait(Searcher *searcher, Search *search, guint page, const Interrupt *interrupt,
                        GError **error);

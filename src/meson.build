@@ -18,7 +18,7 @@ core = declare_dependency(
 )
 
 subdir('fs')
-convofs = executable('convofs', 'cli/convofs.c', 'cli/options.c', fs_sources,
+convofs = executable('convofs', 'cli/convofs.c', 'cli/log.c', 'cli/options.c', fs_sources,
   dependencies: [core, fuse],
   install: true,
 )

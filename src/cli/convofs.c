@@ -9,6 +9,7 @@
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
 #include "convofs/base/limits.h"
+#include "log.h"
 #include "options.h"
 
 enum {
@@ -18,7 +19,7 @@ enum {
 
 static int fail(const GError *error, int status)
 {
-    (void)fprintf(stderr, "convofs: %s\n", error->message);
+    log_failure(error->message);
     if (status == EXIT_USAGE)
         (void)fputs("see 'convofs --help' for usage\n", stderr);
     return status;
@@ -31,6 +32,8 @@ static int await_daemon(pid_t child, Fd ready)
         return EXIT_SUCCESS;
     int status = 0;
     waitpid(child, &status, 0);
+    if (WIFSIGNALED(status))
+        g_printerr("convofs: the daemon died as it started: %s\n", g_strsignal(WTERMSIG(status)));
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 
@@ -59,6 +62,7 @@ static void on_ready(gpointer data)
     if (*ready < 0)
         return;
     setsid();
+    log_detach();
     g_auto(Fd) null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (Fd standard = STDIN_FILENO; null >= 0 && standard <= STDERR_FILENO; standard++)
         dup2(null, standard);
@@ -98,6 +102,12 @@ static int run(const Options *options)
     return mount_run(catalog, &mount, &error) ? EXIT_SUCCESS : fail(error, EXIT_FAILURE);
 }
 
+static int show_version(void)
+{
+    printf("convofs version %s\nFUSE library version %s\n", CONVOFS_VERSION, mount_fuse_version());
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
     (void)setlocale(LC_CTYPE, "");
@@ -107,6 +117,6 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     if (!options_parse(&options, argv, &error))
         return fail(error, EXIT_USAGE);
     if (options.show_version)
-        return puts("convofs version " CONVOFS_VERSION) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        return show_version();
     return run(&options);
 }

@@ -17,14 +17,17 @@
     "  home=DIR          the same as --home\n"                                            \
     "  source=PATH       the same as --source\n"                                          \
     "\n"                                                                                  \
-    "Unmount with: fusermount3 -u MOUNTPOINT"
+    "Unmount with: fusermount3 -u MOUNTPOINT\n"                                           \
+    "Exit status: 0 done, 1 failed, 2 wrong usage, 3 no history found."
 
-/* What mount(8) and fstab hand to every filesystem. */
-static const char *const KERNEL_OPTIONS[] = {"nodev",   "nosuid", "noexec",       "exec",
-                                             "noatime", "atime",  "auto_unmount", NULL};
-static const char *const IGNORED_OPTIONS[] = {"defaults", "dev",   "suid",   "auto",   "noauto",
-                                              "user",     "users", "nouser", "nofail", "_netdev",
-                                              "relatime", "",      NULL};
+/* What mount(8) and fstab hand to every filesystem, as patterns. */
+static const char *const KERNEL_OPTIONS[] = {
+    "nodev", "nosuid", "noexec", "exec", "atime", "noatime", "auto_unmount", "context=*", NULL};
+static const char *const IGNORED_OPTIONS[] = {
+    "",           "defaults",  "auto",       "noauto",      "nofail",   "_netdev",    "user",
+    "user=*",     "users",     "nouser",     "owner",       "group",    "dev",        "suid",
+    "async",      "relatime",  "norelatime", "strictatime", "diratime", "nodiratime", "lazytime",
+    "nolazytime", "comment=*", "x-*",        "X-*",         NULL};
 
 static void strv_append(GStrv *strings, char *string)
 {
@@ -32,6 +35,13 @@ static void strv_append(GStrv *strings, char *string)
     *strings = g_renew(char *, *strings, length + 2);
     (*strings)[length] = string;
     (*strings)[length + 1] = NULL;
+}
+
+static gboolean matches_any(const char *const *patterns, const char *option)
+{
+    while (*patterns && !g_pattern_match_simple(*patterns, option))
+        patterns++;
+    return *patterns != NULL;
 }
 
 /* What follows "NAME=", or NULL for another option. */
@@ -73,18 +83,20 @@ static gboolean apply_option(Options *options, const char *option, GError **erro
         return set_directory(&options->cache_directory, option, error);
     if (g_str_equal(option, "nocache"))
         options->no_cache = TRUE;
+    else if (g_str_equal(option, "debug"))
+        options->debug = TRUE;
     else if (g_str_equal(option, "ro") || g_str_equal(option, "rw"))
         options->mount.editing.read_only = g_str_equal(option, "ro");
     else if (value_of(option, "home"))
         strv_append(&options->places.homes, g_strdup(value_of(option, "home")));
     else if (value_of(option, "source"))
         strv_append(&options->places.sources, g_strdup(value_of(option, "source")));
-    else if (g_strv_contains(KERNEL_OPTIONS, option))
+    else if (matches_any(KERNEL_OPTIONS, option))
         strv_append(&options->mount.kernel_options, g_strdup(option));
     else if (g_str_equal(option, "allow_other") || g_str_equal(option, "allow_root"))
         return error_set(error, EINVAL, "%s is not supported: history is for its owner alone",
                          option);
-    else if (!g_strv_contains(IGNORED_OPTIONS, option) && !g_str_has_prefix(option, "x-"))
+    else if (!matches_any(IGNORED_OPTIONS, option))
         return error_set(error, EINVAL, "unknown mount option '%s'", option);
     return TRUE;
 }
@@ -100,21 +112,24 @@ static gboolean apply_option_lists(Options *options, GStrv lists, GError **error
     return TRUE;
 }
 
-/* The daemon leaves the working directory. */
-static void make_absolute(GStrv paths)
+/* The daemon leaves the working directory. An unset variable must not come to mean that one. */
+static gboolean make_absolute(GStrv paths, const char *option, GError **error)
 {
     for (char **path = paths; path && *path; path++) {
+        if (!**path)
+            return error_set(error, EINVAL, "%s needs a path", option);
         g_autofree char *relative = *path;
         *path = g_canonicalize_filename(relative, NULL);
     }
+    return TRUE;
 }
 
 static gboolean take_mountpoint(Options *options, GStrv words, GError **error)
 {
     guint count = words ? g_strv_length(words) : 0;
-    /* mount(8) puts the device first, and ours is only a name. */
+    /* mount(8) puts the device first. Ours is only a name, by which `mount -a` knows it is done. */
     if (count == 2 && (g_str_equal(words[0], "convofs") || g_str_equal(words[0], "none"))) {
-        words++;
+        strv_append(&options->mount.kernel_options, g_strconcat("fsname=", *words++, NULL));
         count--;
     }
     if (count != 1)
@@ -123,6 +138,18 @@ static gboolean take_mountpoint(Options *options, GStrv words, GError **error)
                                : "missing mountpoint");
     options->mountpoint = g_strdup(words[0]);
     return TRUE;
+}
+
+/* GLib does not know "-oro", which is how mount options are often written. */
+static GStrv respell(char **argv)
+{
+    GStrv arguments = NULL;
+    for (; *argv; argv++) {
+        gboolean is_joined = g_str_has_prefix(*argv, "-o") && (*argv)[2];
+        strv_append(&arguments,
+                    is_joined ? g_strconcat("--options=", *argv + 2, NULL) : g_strdup(*argv));
+    }
+    return arguments;
 }
 
 gboolean options_parse(Options *options, char **argv, GError **error)
@@ -137,6 +164,8 @@ gboolean options_parse(Options *options, char **argv, GError **error)
     const GOptionEntry entries[] = {
         {"foreground", 'f', 0, G_OPTION_ARG_NONE, &options->foreground, "Stay in the foreground",
          NULL},
+        {"debug", 'd', 0, G_OPTION_ARG_NONE, &options->debug,
+         "Stay in the foreground and trace requests, without names or text", NULL},
         {"home", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->places.homes,
          "Look under DIR as under a home directory", "DIR"},
         {"source", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->places.sources,
@@ -152,20 +181,17 @@ gboolean options_parse(Options *options, char **argv, GError **error)
     g_option_context_set_description(context, DESCRIPTION);
     g_option_context_add_main_entries(context, entries, NULL);
 
-    /* GLib does not know "-oro", which is how mount options are often written. */
-    g_auto(GStrv) arguments = NULL;
-    for (; *argv; argv++) {
-        gboolean is_joined = g_str_has_prefix(*argv, "-o") && (*argv)[2];
-        strv_append(&arguments,
-                    is_joined ? g_strconcat("--options=", *argv + 2, NULL) : g_strdup(*argv));
-    }
+    g_auto(GStrv) arguments = respell(argv);
     if (!g_option_context_parse_strv(context, &arguments, error) ||
         !apply_option_lists(options, option_lists, error))
         return FALSE;
+    if (options->debug)
+        strv_append(&options->mount.kernel_options, g_strdup("debug"));
+    options->foreground |= options->debug;
     options->mount.cache_directory = options->no_cache ? NULL : options->cache_directory;
-    make_absolute(options->places.homes);
-    make_absolute(options->places.sources);
-    return options->show_version || take_mountpoint(options, words, error);
+    return make_absolute(options->places.homes, "home", error) &&
+           make_absolute(options->places.sources, "source", error) &&
+           (options->show_version || take_mountpoint(options, words, error));
 }
 
 void options_clear(Options *options)

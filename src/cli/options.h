@@ -5,6 +5,7 @@
 
 typedef struct {
     gboolean foreground;
+    gboolean debug;
     gboolean show_version;
     char *mountpoint; /* as typed */
     char *cache_directory;

@@ -14,6 +14,11 @@
 #define MAX_THREADS 1000
 #define MAX_IDLE_THREADS 16
 
+const char *mount_fuse_version(void)
+{
+    return fuse_pkgversion();
+}
+
 static gboolean is_fuse_mount(const char *path)
 {
     struct statfs filesystem;
@@ -76,8 +81,16 @@ static void on_history_changed(gpointer data)
     sweeper_wake(service->sweeper);
 }
 
+G_GNUC_PRINTF(2, 0)
+static void on_log(enum fuse_log_level level G_GNUC_UNUSED, const char *format, va_list arguments)
+{
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_printerr("%s", message);
+}
+
 static struct fuse_session *session_for(Service *service)
 {
+    fuse_set_log_func(on_log);
     struct fuse_lowlevel_ops operations = {.init = on_init};
     reading_install(&operations);
     writing_install(&operations);

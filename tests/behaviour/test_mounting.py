@@ -69,6 +69,21 @@ def test_the_command_returns_once_the_mount_answers(convofs, home, mountpoint):
     assert os.listdir(mountpoint) == []
 
 
+def test_help_and_version_need_no_mountpoint(convofs):
+    for option, words in (("-h", "trash_days=N"), ("--version", "\nFUSE library version 3.")):
+        result = convofs(option)
+        assert (result.returncode, result.stderr) == (0, "") and words in result.stdout
+
+
+def test_the_trace_names_nothing_private(home, mount):
+    write_store(home, "Secret words")
+    mounted = mount("-d")
+    assert "Secret" in mounted.run("cat search/secret/results.txt recent/*/transcript.md").stdout
+    mounted.kill()
+    trace = mounted.log.read_text().lower()
+    assert "lookup" in trace and "secret" not in trace and "ses_one" not in trace
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_unmounts(home, mount, number):
     write_store(home, "Hello")
@@ -98,6 +113,7 @@ def test_a_stale_mount_is_named_with_its_cure(convofs, home, mount):
         ("-o fast chats", 2, "unknown mount option 'fast'"),
         ("-o content=most chats", 2, "unknown preset"),
         ("-o allow_other chats", 2, "for its owner alone"),
+        ("-o home= chats", 2, "home needs a path"),
         ("missing", 1, "missing does not exist"),
         ("notes.txt", 1, "notes.txt is not a directory"),
         ("home", 1, "would hide"),

@@ -14,8 +14,13 @@ typedef struct {
     gpointer ready_data;
 } MountOptions;
 
+const char *mount_fuse_version(void);
+
 /* Whether FUSE is usable and `path` can be mounted on. Gives its real path, for g_free(). */
 char *mount_check(const char *path, GError **error);
 
-/* Returns when the filesystem is unmounted, or on SIGINT, SIGTERM or SIGHUP. */
+/*
+ * Returns when the filesystem is unmounted, or on SIGINT, SIGTERM or SIGHUP. What libfuse has to
+ * say goes to g_printerr().
+ */
 gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error);

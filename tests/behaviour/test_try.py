@@ -53,8 +53,29 @@ def test_with_no_history_a_demo_is_mounted_and_the_suggestions_work(shell, home)
     shown = shell(suggested_commands(output))
     assert "the browser says connection refused" in shown
     assert "read ECONNRESET" in shown
+    assert "would strip 6 sessions" in shown
+    assert "undid the delete of workspaces/shop-api/" in shown
     assert not chats.is_mount()
     assert list(home.iterdir()) == [chats]
+
+
+@pytest.mark.parametrize(
+    ("session", "change"),
+    [
+        ("workspaces/*/*webhooks*", "rm -r"),
+        ("workspaces/*/*webhooks*", "convofsctl --yes strip"),
+        ("workspaces/*/*webhooks*", "convofsctl --yes compact"),
+        ("workspaces/*/*dark-mode*", "convofsctl --yes strip"),
+    ],
+)
+def test_the_demo_can_be_changed_and_restored(shell, session, change):
+    shell('"$TRY"')
+    read = f"cd chats; cat {session}/messages/* 2>&1 || true"
+    before = shell(read)
+    shell(f"cd chats; {change} {session}")
+    assert shell(read) != before
+    shell("convofsctl --yes restore chats all")
+    assert shell(read) == before
 
 
 def test_your_own_history_is_mounted_once_where_you_ask(shell, home):
@@ -67,5 +88,7 @@ def test_your_own_history_is_mounted_once_where_you_ask(shell, home):
 
     output = shell('"$TRY" "my \\$chats"')
     assert "already" in output
-    shell(suggested_commands(output).splitlines()[-1])
+    before = builder.path.read_bytes()
+    shell(suggested_commands(output))
     assert not (home / "my $chats").is_mount()
+    assert builder.path.read_bytes() == before

@@ -35,4 +35,5 @@ libraries = [
 ]
 
 subdir('src')
+subdir('contrib')
 subdir('tests')

@@ -11,8 +11,9 @@ declare -A packages=(
     [build]='gcc libc6-dev meson ninja-build pkgconf fuse3 sqlite3
              libcurl4-openssl-dev|libcurl4-gnutls-dev libfuse3-dev libglib2.0-dev libjansson-dev
              libjsmn-dev libsqlite3-dev libxxhash-dev libzstd-dev zlib1g-dev'
-    [test]='busybox|busybox-static fzf git jq perl python3-pytest python3-pytest-xdist
-            python3-zstandard ripgrep rsync tmux tzdata zstd'
+    [test]='bash-completion busybox|busybox-static fish fzf git jq perl procps python3-pytest
+            python3-pytest-xdist python3-zstandard ripgrep rsync tmux tzdata zsh zstd'
+    [package]='dpkg-dev'
     [clients]='iproute2 procps util-linux'
     [lint]='clang-format clang-tidy flake8 mandoc mypy shellcheck'
 )

@@ -42,7 +42,7 @@ static void on_log(const char *domain G_GNUC_UNUSED, GLogLevelFlags level, const
 static void on_crash(int number)
 {
     alarm(LAST_WORDS_SECONDS);
-    syslog(LOG_CRIT, "crashed with SIG%s; clear the stale mount with fusermount3 -u",
+    syslog(LOG_CRIT, "crashed with SIG%s; clear the stale mount with fusermount3 -uz",
            sigabbrev_np(number));
     (void)raise(number);
 }

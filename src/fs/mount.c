@@ -28,14 +28,24 @@ static gboolean is_fuse_mount(const char *path)
            status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
+/* The command is to be pasted, and fusermount3 follows no symlink. */
+static gboolean refuse_mounted(const char *path, int code, const char *advice, GError **error)
+{
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *resolved = realpath(absolute, NULL);
+    g_autofree char *quoted = g_shell_quote(resolved ? resolved : absolute);
+    return error_set(error, code, "%s %s %s", path, advice, quoted);
+}
+
 static gboolean check_mountpoint(const char *path, GError **error)
 {
     /* statfs() always asks the filesystem, where stat() may be answered from a dead one's cache. */
     struct statfs filesystem;
     if (statfs(path, &filesystem) < 0) {
+        /* Without -z, a shell that was left inside would keep it busy. */
         if (errno == ENOTCONN)
-            return error_set(error, ENOTCONN,
-                             "%s is a stale mount; clear it with: fusermount3 -u %s", path, path);
+            return refuse_mounted(path, ENOTCONN,
+                                  "is a stale mount; clear it with: fusermount3 -uz", error);
         if (errno == ENOENT)
             return error_set(error, ENOENT,
                              "the mountpoint %s does not exist; create it with mkdir", path);
@@ -44,8 +54,8 @@ static gboolean check_mountpoint(const char *path, GError **error)
     if (!g_file_test(path, G_FILE_TEST_IS_DIR))
         return error_set(error, ENOTDIR, "the mountpoint %s is not a directory", path);
     if (is_fuse_mount(path))
-        return error_set(error, EBUSY, "%s is already mounted; unmount it with: fusermount3 -u %s",
-                         path, path);
+        return refuse_mounted(path, EBUSY, "is already mounted; unmount it with: fusermount3 -u",
+                              error);
     return TRUE;
 }
 

@@ -9,7 +9,7 @@ import pytest
 
 from builders.history import Chat, Say, Turn
 from builders.opencode import OpenCode2
-from mounting import CONVOFS, PATIENCE, scratch_environment, wait_for
+from mounting import CONVOFS, PATIENCE, Mount, scratch_environment, wait_for
 from reading import contents, facts, ids, transcript
 
 # Root obeys permissions once it has given up these.
@@ -94,14 +94,18 @@ def test_a_signal_unmounts(home, mount, number):
     assert os.listdir(mounted.root) == []
 
 
-def test_a_stale_mount_is_named_with_its_cure(convofs, home, mount):
+def test_a_stale_mount_is_named_with_a_cure_that_works(convofs, home, tmp_path):
     write_store(home, "Hello")
-    mounted = mount()
+    mounted = Mount(tmp_path / "Jo's $chats", "--home", home)
+    (tmp_path / "link").symlink_to(mounted.root)
+    held = os.open(mounted.root, os.O_PATH)
     mounted.process.kill()
     mounted.process.wait()
-    result = convofs(mounted.root)
-    subprocess.run(["fusermount3", "-u", "-z", mounted.root], check=True)
+    result = convofs("link/")
     assert_fails(result, 1, "stale mount; clear it with: fusermount3 -u")
+    subprocess.run(result.stderr.partition("with: ")[2], shell=True, check=True)
+    os.close(held)
+    assert os.listdir(mounted.root) == []
 
 
 @pytest.mark.parametrize(

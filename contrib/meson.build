@@ -5,6 +5,7 @@ places = {
 }
 
 install_data('CHANGELOG.md', install_dir: datadir / 'doc/convofs')
+install_data('convofs-pick', install_dir: get_option('bindir'))
 install_data('completion/convofs-complete', install_dir: get_option('libexecdir'))
 
 # systemd searches share/systemd/user under /usr, /usr/local and ~/.local alike.

@@ -73,6 +73,8 @@ def test_verbs_options_arguments_and_paths_are_completed(complete):
         "convofs --home=works": "paces/",
         "convofsctl --dry": "-run",
         "convofsctl -y comp": "act",
+        "convofsctl search --too": "ls",
+        "convofsctl search --since 2026-01-01 hello works": "paces/",
         "convofsctl cleanup . sub": "agents",
         "convofsctl content . min": "imal",
         "convofsctl strip workspaces/search/cont": "rol/",

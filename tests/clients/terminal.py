@@ -13,15 +13,16 @@ import time
 from drivers.client import TIMEOUT, Client
 
 UP = b"\x1b[A"
+DOWN = b"\x1b[B"
 
 
 class Terminal:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, *arguments: str) -> None:
         self.written = b""
         self.keyboard, screen = os.openpty()
         termios.tcsetwinsize(screen, (40, 120))
         self.process = subprocess.Popen(
-            [client.executable],
+            [client.executable, *arguments],
             cwd=client.project,
             env=client.environment | {"TERM": "xterm-256color"},
             stdin=screen,

@@ -10,6 +10,7 @@ import pytest
 from builders.history import Call, Say, Think, Turn
 from editing import do, holders, send, snapshot
 from model import Meanwhile
+from terminal import DOWN, UP, Terminal
 
 pytestmark = pytest.mark.clients("codex")
 
@@ -114,7 +115,10 @@ def test_codex_goes_on_after_a_delete_and_after_its_undoing(client, mount):
     undo = do(mounted.session(thread), "delete").value("trash")
     assert not client.offers(thread)
     assert client.run_for("thread_id", *RESUME, "Stays", "Found by name?") == other
-    client.recall("zzzzzz", "aaaaaa")
+    # Given a model that it knows, it would first advertise a newer one.
+    with Terminal(client, "--model", "unheard-of") as terminal:
+        terminal.press_until(DOWN + UP, "zzzzzz")  # one step back, so no blank may lie between
+        terminal.press_until(UP, "aaaaaa")
 
     do(mounted.root, "restore", undo)
     assert client.view(thread) == [WORKED]

@@ -1,15 +1,9 @@
 """Codex CLI, headless: a process for each turn."""
 
 import json
-import os
-import pty
-import select
-import signal
 import subprocess
-import termios
 
 from drivers.client import Client
-from mounting import wait_for
 from protocols import Json, Responses, ToolUse
 
 # The default model would run its tools through a script, in another protocol.
@@ -40,8 +34,6 @@ stream_max_retries = 0
 [projects."{project}"]
 trust_level = "trusted"
 """
-
-UP, DOWN = b"\x1b[A", b"\x1b[B"
 
 
 class Codex(Client):
@@ -90,44 +82,6 @@ class Codex(Client):
         """The types of the items that the interface shows, turn by turn."""
         thread = self.ask("thread/read", {"threadId": session_id, "includeTurns": True})["thread"]
         return [[item["type"] for item in turn["items"]] for turn in thread["turns"]]
-
-    def recall(self, first: str, *words: str) -> None:
-        """Starts the terminal interface, where each press of Up must bring back the next word."""
-        keyboard, terminal = pty.openpty()
-        termios.tcsetwinsize(terminal, (40, 120))
-        screen = bytearray()
-
-        def shows(text: str) -> bool:
-            if select.select([keyboard], [], [], 0.05)[0]:
-                screen.extend(os.read(keyboard, 65536))
-                os.write(keyboard, b"\x1b[1;1R" * screen.count(b"\x1b[6n"))
-                screen[:] = screen.replace(b"\x1b[6n", b"")
-            return text.encode() in screen
-
-        def starts_over() -> bool:
-            """Keys do nothing until the history has loaded, of which there is no sign."""
-            os.write(keyboard, DOWN + UP)
-            return any(shows(first) for _ in range(20))
-
-        with subprocess.Popen(
-            [self.executable, "--model", "unheard-of"],  # for a known one it advertises another
-            cwd=self.project,
-            env=self.environment | {"TERM": "xterm"},
-            stdin=terminal,
-            stdout=terminal,
-            stderr=terminal,
-            start_new_session=True,
-        ) as interface:
-            try:
-                wait_for(lambda: shows("unheard-of"))
-                wait_for(starts_over)
-                for word in words:
-                    os.write(keyboard, UP)
-                    wait_for(lambda: shows(word))
-            finally:
-                os.killpg(interface.pid, signal.SIGKILL)
-                os.close(keyboard)
-                os.close(terminal)
 
     def offers(self, session_id: str) -> bool:
         threads = self.ask("thread/list", {"sourceKinds": ["exec"]})["data"]

@@ -118,8 +118,10 @@ static gboolean run_row_batch(Execution *execution, GError **error)
     if (!check_still_idle(execution, error) || !fill_row_batch(execution, &batch, error))
         return FALSE;
     gint64 held = g_get_monotonic_time() - batch.began;
-    if (!row_batch_commit(&batch, execution->journal, error))
+    if (!row_batch_commit(&batch, execution->journal, error)) {
+        execution->is_begun |= batch.is_in_doubt;
         return FALSE;
+    }
     execution->rest = held / REST_SHARE;
     return TRUE;
 }

@@ -76,7 +76,12 @@ gboolean row_batch_commit(RowBatch *batch, Journal *journal, GError **error)
             !journal_commit(journal, error))
             return FALSE;
     }
-    return connection_run(batch->connection, "COMMIT", error);
+    g_autoptr(GError) failure = NULL;
+    if (connection_run(batch->connection, "COMMIT", &failure))
+        return TRUE;
+    batch->is_in_doubt = error_code(failure) != EBUSY;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
 }
 
 /* Runs a query for whole rows, and keeps them in `side`: the edit's removed or added rows. */

@@ -13,8 +13,9 @@ typedef struct {
     Connection *connection;   /* borrowed */
     GVariantBuilder *inverse; /* NULL where none is kept */
     gint64 began;
-    gsize bytes;  /* of the rows that it has touched */
-    Gauge *gauge; /* borrowed; for the caller to set, or leave NULL */
+    gboolean is_in_doubt; /* its commit failed, and may yet take effect: see row_undo() */
+    gsize bytes;          /* of the rows that it has touched */
+    Gauge *gauge;         /* borrowed; for the caller to set, or leave NULL */
 } RowBatch;
 
 gboolean row_batch_begin(RowBatch *batch, Connection *connection, gboolean keeps_inverse,
@@ -37,5 +38,10 @@ gboolean row_batch_commit(RowBatch *batch, Journal *journal, GError **error);
 gboolean row_change_estimate(Connection *connection, const Change *change, Gauge *gauge,
                              gint64 *saving, GError **error);
 
-/* Undoes the edits of a PIECE_ROWS, in the caller's transaction. ESTALE if a row has moved on. */
+/*
+ * Undoes the edits of a PIECE_ROWS, in the caller's transaction. ESTALE if a row has moved on.
+ *
+ * A commit whose sync failed is still in the WAL, unseen until someone rebuilds the WAL's index. So
+ * this writes a page, which takes that commit's place, even where it finds nothing to undo.
+ */
 gboolean row_undo(Connection *connection, GVariant *edits, GError **error);

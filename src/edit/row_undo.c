@@ -156,6 +156,14 @@ static gboolean undo_edit(Connection *connection, GVariant *edit, GError **error
     return rows_run(rows, error);
 }
 
+static gboolean rewrite_header(Connection *connection, GError **error)
+{
+    g_auto(Rows) rows = rows_query(connection, "PRAGMA user_version", "");
+    g_autoptr(SqlText) same = sqlite3_mprintf("PRAGMA user_version = %d",
+                                              rows_next(&rows) ? (int)rows_integer(&rows, 0) : 0);
+    return rows_finish(&rows, error) && connection_run(connection, same, error);
+}
+
 gboolean row_undo(Connection *connection, GVariant *edits, GError **error)
 {
     for (gsize i = g_variant_n_children(edits); i-- > 0;) {
@@ -163,5 +171,5 @@ gboolean row_undo(Connection *connection, GVariant *edits, GError **error)
         if (!undo_edit(connection, edit, error))
             return FALSE;
     }
-    return TRUE;
+    return rewrite_header(connection, error);
 }

@@ -6,6 +6,7 @@
 
 #define MAX_OUTCOMES 20
 #define TIDY_EVERY_MS ((gint64)60 * 60 * 1000)
+#define TIDY_AGAIN_MS 500
 
 static const Operation *const OPERATIONS[] = {
     &backup_operation,  &cleanup_operation, &compact_operation, &delete_operation, &purge_operation,
@@ -36,7 +37,8 @@ static gint64 tidy(gpointer data)
 {
     Editor *editor = data;
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    trash_tidy(editor->options, editor->catalog, notes);
+    if (!trash_tidy(editor->options, editor->catalog, notes))
+        return TIDY_AGAIN_MS;
     if (notes->len)
         catalog_refresh(editor->catalog);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&editor->lock);
@@ -174,7 +176,7 @@ static void close_journal(Job *job)
         journal_remove(journal, NULL);
         return;
     }
-    if (journal_set_finished(journal, NULL))
+    if (journal_set_stage(journal, JOURNAL_AT_REST, NULL))
         journal_commit(journal, NULL);
     job_say(job, "trash: %s", journal->name);
 }

@@ -216,7 +216,7 @@ static gboolean apply(Execution *execution, GError **error)
         return ok;
     if (ok &&
         undo_save_ties(job->journal, edit_store(execution->edit), execution->set->ties, error) &&
-        journal_set_whole(job->journal, unit, error) && journal_commit(job->journal, error))
+        journal_set_whole(job->journal, unit, TRUE, error) && journal_commit(job->journal, error))
         return TRUE;
     clean_up_after_failure(execution, unit);
     return FALSE;

@@ -23,6 +23,30 @@ static const char SCHEMA[] =
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ZSTD_CCtx, ZSTD_freeCCtx)
 
+/* The handles of this process's jobs. On a full disk, an entry cannot record that its job ended. */
+static GList *own_journals;
+G_LOCK_DEFINE_STATIC(own_journals);
+
+static void set_own(Journal *journal, gboolean is_own)
+{
+    G_LOCK(own_journals);
+    own_journals =
+        is_own ? g_list_prepend(own_journals, journal) : g_list_remove(own_journals, journal);
+    G_UNLOCK(own_journals);
+}
+
+static gboolean is_job_alive(const Journal *journal, pid_t pid, guint64 started)
+{
+    if (pid != getpid())
+        return process_is_alive(pid, started);
+    gboolean is_alive = FALSE;
+    G_LOCK(own_journals);
+    for (const GList *item = own_journals; item; item = item->next)
+        is_alive |= g_str_equal(((const Journal *)item->data)->path, journal->path);
+    G_UNLOCK(own_journals);
+    return is_alive;
+}
+
 GVariant *variant_of_text(Text text)
 {
     return g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, text.data, text.length, 1);
@@ -57,6 +81,7 @@ static Journal *journal_new(const char *directory, const char *name)
 
 void journal_close(Journal *journal)
 {
+    set_own(journal, FALSE);
     g_clear_pointer(&journal->connection, connection_close);
     g_ptr_array_unref(journal->units);
     g_free(journal->verb);
@@ -148,6 +173,7 @@ Journal *journal_create(const char *directory, const char *name, const char *ver
     journal->time = timestamp_now();
     journal->days = days;
     journal->is_running = TRUE;
+    set_own(journal, TRUE);
     if (connect_to(journal, error) && write_entry(journal, error))
         return g_steal_pointer(&journal);
     journal_remove(journal, NULL);
@@ -169,10 +195,10 @@ static gboolean read_entry(Journal *journal, GError **error)
         journal->verb = text_printable(rows_string(&rows, 0));
         journal->time = timestamp_checked(rows_integer(&rows, 1));
         journal->days = (guint)rows_integer(&rows, 2);
-        journal->is_finished = rows_integer(&rows, 5) != 0;
+        journal->stage = (JournalStage)rows_integer(&rows, 5);
         journal->is_running =
-            !journal->is_finished &&
-            process_is_alive((pid_t)rows_integer(&rows, 3), (guint64)rows_integer(&rows, 4));
+            journal->stage == JOURNAL_EDITING &&
+            is_job_alive(journal, (pid_t)rows_integer(&rows, 3), (guint64)rows_integer(&rows, 4));
     }
     return rows_finish(&rows, error) && (journal->verb || error_set(error, EIO, "it is damaged"));
 }
@@ -221,8 +247,12 @@ Journal *journal_open(const char *directory, const char *name, GError **error)
 gboolean journal_remove(Journal *journal, GError **error)
 {
     g_clear_pointer(&journal->connection, connection_close);
-    return unlink(journal->path) == 0 || errno == ENOENT ||
-           error_from_errno(error, "cannot remove %s", journal->path);
+    if (unlink(journal->path) < 0 && errno != ENOENT)
+        return error_from_errno(error, "cannot remove %s", journal->path);
+    /* A commit that failed can leave this, with history in it. */
+    g_autofree char *rollback = g_strconcat(journal->path, "-journal", NULL);
+    unlink(rollback);
+    return TRUE;
 }
 
 const Unit *journal_add_unit(Journal *journal, const Unit *unit, GError **error)
@@ -238,23 +268,24 @@ const Unit *journal_add_unit(Journal *journal, const Unit *unit, GError **error)
     return keep_unit(journal, &numbered);
 }
 
-gboolean journal_set_whole(Journal *journal, const Unit *unit, GError **error)
+gboolean journal_set_whole(Journal *journal, const Unit *unit, gboolean is_whole, GError **error)
 {
     return write_rows(journal,
                       rows_query(journal->connection,
-                                 "UPDATE unit SET is_whole = 1 WHERE number = ?", "i",
-                                 unit->number),
+                                 "UPDATE unit SET is_whole = ? WHERE number = ?", "ii",
+                                 (gint64)is_whole, unit->number),
                       error);
 }
 
 gboolean journal_drop_unit(Journal *journal, const Unit *unit, GError **error)
 {
-    return journal_drop_pieces(journal, unit, 0, error) &&
-           write_rows(journal,
-                      rows_query(journal->connection, "DELETE FROM unit WHERE number = ?", "i",
-                                 unit->number),
-                      error) &&
-           g_ptr_array_remove(journal->units, (gpointer)unit);
+    gboolean ok = journal_drop_pieces(journal, unit, 0, error) &&
+                  write_rows(journal,
+                             rows_query(journal->connection, "DELETE FROM unit WHERE number = ?",
+                                        "i", unit->number),
+                             error);
+    g_ptr_array_remove(journal->units, (gpointer)unit);
+    return ok;
 }
 
 gboolean journal_drop_pieces(Journal *journal, const Unit *unit, gint64 first, GError **error)
@@ -266,10 +297,12 @@ gboolean journal_drop_pieces(Journal *journal, const Unit *unit, gint64 first, G
                       error);
 }
 
-gboolean journal_set_finished(Journal *journal, GError **error)
+gboolean journal_set_stage(Journal *journal, JournalStage stage, GError **error)
 {
     return write_rows(
-        journal, rows_query(journal->connection, "UPDATE entry SET is_finished = 1", ""), error);
+        journal,
+        rows_query(journal->connection, "UPDATE entry SET is_finished = ?", "i", (gint64)stage),
+        error);
 }
 
 gboolean journal_add_piece(Journal *journal, PieceKind kind, GVariant *data, GError **error)

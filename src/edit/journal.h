@@ -50,8 +50,15 @@ typedef struct {
     char *label;
     gint64 messages; /* that the session has after the edit; -1 where it is gone */
     gboolean is_indivisible;
-    gboolean is_whole; /* every change was made */
+    gboolean is_whole; /* every change was made, and none undone */
 } Unit;
+
+/* Stored as `is_finished`. An entry that is left in any but the second was cut short. */
+typedef enum {
+    JOURNAL_EDITING = 0,
+    JOURNAL_AT_REST = 1,
+    JOURNAL_RESTORING = 2,
+} JournalStage;
 
 typedef struct {
     char *name;
@@ -59,8 +66,8 @@ typedef struct {
     char *verb;
     gint64 time;
     guint days; /* for which it is kept */
-    gboolean is_finished;
-    gboolean is_running; /* not finished, and its process lives */
+    JournalStage stage;
+    gboolean is_running; /* its job is still editing */
     GPtrArray *units;    /* of Unit, in order */
     Connection *connection;
     gint64 latest_piece;
@@ -84,13 +91,13 @@ gboolean journal_remove(Journal *journal, GError **error);
 
 /* Copies `unit`, and makes it the one to which pieces are added. */
 const Unit *journal_add_unit(Journal *journal, const Unit *unit, GError **error);
-gboolean journal_set_whole(Journal *journal, const Unit *unit, GError **error);
-/* Frees `unit`, and drops its pieces. */
+gboolean journal_set_whole(Journal *journal, const Unit *unit, gboolean is_whole, GError **error);
+/* Frees `unit`, even on failure, and drops its pieces. */
 gboolean journal_drop_unit(Journal *journal, const Unit *unit, GError **error);
 /* Takes `data` if it is floating. The piece's number is then `latest_piece`. */
 gboolean journal_add_piece(Journal *journal, PieceKind kind, GVariant *data, GError **error);
 gboolean journal_drop_pieces(Journal *journal, const Unit *unit, gint64 first, GError **error);
-gboolean journal_set_finished(Journal *journal, GError **error);
+gboolean journal_set_stage(Journal *journal, JournalStage stage, GError **error);
 
 gboolean journal_commit(Journal *journal, GError **error);
 void journal_rollback(Journal *journal);

@@ -73,8 +73,11 @@ static void keep_first(GError **first, GError **failure)
         *first = g_steal_pointer(failure);
 }
 
-/* A session that has moved on keeps its part of the entry, and holds up no other. */
-static gboolean restore_entry(Job *job, Journal *journal, GError **error)
+/*
+ * A session that has moved on keeps its part of the entry, and holds up no other.
+ * Returns the first failure, if any.
+ */
+static GError *restore_units(Job *job, Journal *journal)
 {
     GError *first = NULL;
     for (guint i = journal->units->len; i-- > 0;) {
@@ -91,12 +94,29 @@ static gboolean restore_entry(Job *job, Journal *journal, GError **error)
             job_say(job, "cannot undo the %s: %s", what, failure->message);
         keep_first(&first, &failure);
     }
+    return first;
+}
+
+static gboolean set_stage(Journal *journal, JournalStage stage, GError **error)
+{
+    journal_rollback(journal);
+    return journal_set_stage(journal, stage, error) && journal_commit(journal, error);
+}
+
+static gboolean restore_entry(Job *job, Journal *journal, GError **error)
+{
+    gboolean is_real = job->mode != JOB_PLAN;
+    if (is_real && !set_stage(journal, JOURNAL_RESTORING, error))
+        return FALSE;
+    GError *failure = restore_units(job, journal);
     /* An older entry may be of a session that is only now back. */
-    if (job->mode != JOB_PLAN)
+    if (is_real)
         catalog_refresh(job->catalog);
-    if (!first)
-        return job->mode == JOB_PLAN || journal_remove(journal, error);
-    g_propagate_error(error, first);
+    if (!failure)
+        return !is_real || journal_remove(journal, error);
+    if (is_real)
+        set_stage(journal, JOURNAL_AT_REST, NULL);
+    g_propagate_error(error, failure);
     return FALSE;
 }
 

@@ -146,18 +146,36 @@ Sparing trash_sparing(const EditOptions *options, const Store *store)
     return sparing;
 }
 
-/* Returns what became of the unit that the job was at, in words. */
-static char *recover(Journal *journal, Catalog *catalog)
+/* Undoes each unit that is worse half done than not at all, and says what became of it. */
+static void recover_units(Journal *journal, Catalog *catalog, GString *result)
 {
-    const Unit *unit = journal->units->len ? journal->units->pdata[journal->units->len - 1] : NULL;
-    Store *store = unit ? unit_store(unit, catalog) : NULL;
-    if (!unit || unit->is_whole || !unit->is_indivisible || !store)
-        return g_strdup(unit ? "" : "; nothing of it can be undone");
-    g_autofree char *label = g_strdup(unit->label);
-    g_autoptr(GError) error = NULL;
-    if (undo_unit(journal, unit, store, &error))
-        return g_strdup_printf("; %s is as it was before", label);
-    return g_strdup_printf("; %s is partly changed (%s)", label, error->message);
+    for (guint i = journal->units->len; i-- > 0;) {
+        const Unit *unit = journal->units->pdata[i];
+        Store *store = unit->is_indivisible && !unit->is_whole ? unit_store(unit, catalog) : NULL;
+        if (!store)
+            continue;
+        g_autoptr(GError) error = NULL;
+        g_string_append_printf(result, "; %s is ", unit->label);
+        if (undo_unit(journal, unit, store, &error))
+            g_string_append(result, "as it was before");
+        else
+            g_string_append_printf(result, "partly changed (%s)", error->message);
+    }
+}
+
+static void recover(Journal *journal, Catalog *catalog, GPtrArray *notes)
+{
+    gboolean was_restoring = journal->stage == JOURNAL_RESTORING;
+    g_autoptr(GString) result =
+        g_string_new(journal->units->len || was_restoring ? "" : "; nothing of it can be undone");
+    recover_units(journal, catalog, result);
+    if (journal->stage == JOURNAL_AT_REST && !result->len)
+        return;
+    if (journal->units->len)
+        g_string_append(result, "; what is still changed can be restored from the trash");
+    g_ptr_array_add(notes, g_strdup_printf("%s %s was interrupted by a crash or a failed write%s",
+                                           was_restoring ? "restore" : journal->verb, journal->name,
+                                           result->str));
 }
 
 static void tidy_entry(const EditOptions *options, Catalog *catalog, const char *name,
@@ -177,13 +195,8 @@ static void tidy_entry(const EditOptions *options, Catalog *catalog, const char 
         return;
     /* Another mount's entries are kept for as long as it asked. */
     gboolean is_other = journal->units->len && !is_ours(journal, catalog);
-    if (!journal->is_finished && !is_other) {
-        g_autofree char *result = recover(journal, catalog);
-        g_ptr_array_add(
-            notes, g_strdup_printf(
-                       "%s %s was interrupted by a crash%s%s", journal->verb, name, result,
-                       journal->units->len ? "; what it did can be restored from the trash" : ""));
-    }
+    if (!is_other)
+        recover(journal, catalog, notes);
     if (!journal->units->len ||
         timestamp_now() >=
             journal->time + (is_other ? journal->days : options->trash_days) * MS_PER_DAY)
@@ -195,12 +208,14 @@ static gboolean give_up(gpointer unused G_GNUC_UNUSED, GError **error)
     return error_set(error, EBUSY, "an edit is under way");
 }
 
-void trash_tidy(const EditOptions *options, Catalog *catalog, GPtrArray *notes)
+gboolean trash_tidy(const EditOptions *options, Catalog *catalog, GPtrArray *notes)
 {
     if (access(options->trash_directory, F_OK) < 0)
-        return;
-    g_auto(Fd) turn = trash_lock(options, &(Interrupt){give_up, NULL}, NULL);
+        return TRUE;
+    g_autoptr(GError) error = NULL;
+    g_auto(Fd) turn = trash_lock(options, &(Interrupt){give_up, NULL}, &error);
     g_auto(GStrv) names = turn < 0 ? NULL : trash_names(options);
     for (char **name = names; name && *name; name++)
         tidy_entry(options, catalog, *name, notes);
+    return error_code(error) != EBUSY;
 }

@@ -25,6 +25,7 @@ Sparing trash_sparing(const EditOptions *options, const Store *store);
 
 /*
  * Drops what has expired, and undoes what a crash left half done. Adds a line to `notes` for each
- * job that was cut short, and each entry that cannot be read.
+ * job that was cut short, and each entry that cannot be read. FALSE, with nothing done, while an
+ * edit is under way.
  */
-void trash_tidy(const EditOptions *options, Catalog *catalog, GPtrArray *notes);
+gboolean trash_tidy(const EditOptions *options, Catalog *catalog, GPtrArray *notes);

@@ -59,7 +59,8 @@ gboolean undo_check_ties(Journal *journal, const Unit *unit, Store *store, GErro
 {
     const Editing *editing = store->source->editing;
     g_auto(Piece) piece = {0};
-    if (editing->hash_tie && !journal_read_piece(journal, unit, G_MAXINT64, &piece, error))
+    if (editing->hash_tie && unit->is_whole &&
+        !journal_read_piece(journal, unit, G_MAXINT64, &piece, error))
         return FALSE;
     for (gsize i = 0; piece.kind == PIECE_TIES && i < g_variant_n_children(piece.data); i++) {
         const char *tie = NULL;
@@ -73,32 +74,56 @@ gboolean undo_check_ties(Journal *journal, const Unit *unit, Store *store, GErro
     return TRUE;
 }
 
-static gboolean undo_each(Journal *journal, const Unit *unit, Store *store, GError **error)
+static gboolean undo_piece(Journal *journal, const Unit *unit, Store *store, const Piece *piece,
+                           GError **error)
 {
-    for (;;) {
+    gint64 first = piece->number;
+    /* Bytes with no file after them were saved for a change that was never reached. */
+    return check_idle(unit, store, error) &&
+           (piece->kind != PIECE_ROWS || undo_rows(unit, store, piece, error)) &&
+           (piece->kind != PIECE_FILE || file_undo(journal, unit, piece, &first, error)) &&
+           (piece->kind != PIECE_OVERWRITE || file_undo_overwrite(piece, error)) &&
+           journal_drop_pieces(journal, unit, first, error) && journal_commit(journal, error);
+}
+
+/* The ties go only with the piece before them, so a refusal of that piece leaves them in force. */
+static gboolean undo_each(Journal *journal, const Unit *unit, Store *store, guint *undone,
+                          GError **error)
+{
+    for (gint64 at_most = G_MAXINT64;;) {
         g_auto(Piece) piece = {0};
-        if (!journal_read_piece(journal, unit, G_MAXINT64, &piece, error))
+        if (!journal_read_piece(journal, unit, at_most, &piece, error))
             return FALSE;
         if (!piece.number)
             return TRUE;
-        gint64 first = piece.number;
-        /* Bytes with no file after them were saved for a change that was never reached. */
-        gboolean ok =
-            check_idle(unit, store, error) &&
-            (piece.kind != PIECE_ROWS || undo_rows(unit, store, &piece, error)) &&
-            (piece.kind != PIECE_FILE || file_undo(journal, unit, &piece, &first, error)) &&
-            (piece.kind != PIECE_OVERWRITE || file_undo_overwrite(&piece, error));
-        if (!ok || !journal_drop_pieces(journal, unit, first, error) ||
-            !journal_commit(journal, error))
+        at_most = piece.number - 1;
+        if (piece.kind != PIECE_TIES && !undo_piece(journal, unit, store, &piece, error))
             return FALSE;
+        *undone += piece.kind != PIECE_TIES;
     }
+}
+
+static gboolean mark(Journal *journal, const Unit *unit, gboolean is_whole, GError **error)
+{
+    return journal_set_whole(journal, unit, is_whole, error) && journal_commit(journal, error);
 }
 
 gboolean undo_pieces(Journal *journal, const Unit *unit, Store *store, GError **error)
 {
-    gboolean ok = undo_each(journal, unit, store, error);
+    guint undone = 0;
+    g_autoptr(GError) failure = NULL;
+    gboolean ok =
+        mark(journal, unit, FALSE, &failure) && undo_each(journal, unit, store, &undone, &failure);
     note_edit(store, unit->session);
-    return ok;
+    if (ok)
+        return TRUE;
+    journal_rollback(journal);
+    int code = error_code(failure);
+    if (unit->is_whole && !undone &&
+        (code == ESTALE || code == EBUSY || code == EROFS || code == EACCES))
+        mark(journal, unit, TRUE, NULL);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
 }
 
 gboolean undo_unit(Journal *journal, const Unit *unit, Store *store, GError **error)

@@ -7,7 +7,7 @@
 /*
  * Undoes the unit's pieces, last first, dropping each when it is done: after any failure, trying
  * again goes on from there. ESTALE where something has changed since; EBUSY where the agent is
- * back.
+ * back. Until the last is undone the unit is marked as not whole, so a later mount can finish.
  */
 gboolean undo_pieces(Journal *journal, const Unit *unit, Store *store, GError **error);
 

@@ -271,6 +271,8 @@ gboolean file_batch_prepare(FileBatch *batch, const Change *change, GError **err
         return TRUE;
     if (failure)
         return error_set(error, code, "%s", failure->message);
+    if (!batch->only_estimates && !batch->journal)
+        rewrite_discard_leftover(directory);
     if (change->kind == CHANGE_REMOVE_PATH)
         return prepare_removal(batch, change, directory, change->path, 0, error);
     batch->saving += splices_saving(&change->splices);

@@ -30,3 +30,6 @@ gboolean file_batch_commit(FileBatch *batch, GError **error);
 gboolean file_undo(Journal *journal, const Unit *unit, const Piece *piece, gint64 *first,
                    GError **error);
 gboolean file_undo_overwrite(const Piece *piece, GError **error);
+
+/* Clears away what a crash may have left beside the file that a unit was last at. */
+void file_discard_leftover(Journal *journal, const Unit *unit);

@@ -105,6 +105,7 @@ gboolean file_undo(Journal *journal, const Unit *unit, const Piece *piece, gint6
     g_auto(Fd) directory = file_open_parent(saved.root, saved.path, 0700, error);
     if (directory < 0)
         return FALSE;
+    rewrite_discard_leftover(directory);
     if (S_ISREG(saved.mode))
         return restore_file(&saved, directory, error);
     if (S_ISLNK(saved.mode))
@@ -112,6 +113,20 @@ gboolean file_undo(Journal *journal, const Unit *unit, const Piece *piece, gint6
     return !S_ISDIR(saved.mode) ||
            mkdirat(directory, path_name(saved.path), saved.mode & ACCESSPERMS) == 0 ||
            errno == EEXIST || error_from_errno(error, "cannot create %s", saved.path);
+}
+
+void file_discard_leftover(Journal *journal, const Unit *unit)
+{
+    g_auto(Piece) piece = {0};
+    if (!journal_read_piece(journal, unit, G_MAXINT64, &piece, NULL) || piece.kind != PIECE_FILE)
+        return;
+    const char *root = NULL;
+    const char *path = NULL;
+    g_variant_get_child(piece.data, 0, "^&ay", &root);
+    g_variant_get_child(piece.data, 1, "^&ay", &path);
+    g_auto(Fd) directory = file_open_parent(root, path, 0, NULL);
+    if (directory >= 0)
+        rewrite_discard_leftover(directory);
 }
 
 static gboolean holds_at(Fd fd, gint64 offset, Text expected)

@@ -8,6 +8,8 @@
 #include "convofs/base/limits.h"
 
 #define CHUNK_BYTES (256 * KIB)
+/* Only a named file can replace another. Edits take turns, so one name serves them all. */
+#define PASSING_NAME ".convofs-new"
 
 static XXH3_state_t *hash_new(void)
 {
@@ -116,18 +118,21 @@ static gboolean give_name(const Rewrite *rewrite, const char *name, GError **err
     return error_from_errno(error, "cannot create %s", name);
 }
 
-/* Only a named file can replace another. Edits take turns, so one name serves them all. */
+void rewrite_discard_leftover(Fd directory)
+{
+    unlinkat(directory, PASSING_NAME, 0);
+}
+
 static gboolean replace_original(const Rewrite *rewrite, GError **error)
 {
-    const char *passing = ".convofs-new";
-    unlinkat(rewrite->directory, passing, 0);
-    if (!give_name(rewrite, passing, error))
+    rewrite_discard_leftover(rewrite->directory);
+    if (!give_name(rewrite, PASSING_NAME, error))
         return FALSE;
     if (check_unchanged(rewrite->directory, rewrite->name, file_stamp(&rewrite->status), error) &&
-        (renameat(rewrite->directory, passing, rewrite->directory, rewrite->name) == 0 ||
+        (renameat(rewrite->directory, PASSING_NAME, rewrite->directory, rewrite->name) == 0 ||
          error_from_errno(error, "cannot replace %s", rewrite->name)))
         return TRUE;
-    unlinkat(rewrite->directory, passing, 0);
+    rewrite_discard_leftover(rewrite->directory);
     return FALSE;
 }
 

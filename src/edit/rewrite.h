@@ -1,6 +1,6 @@
 /*
  * Makes an edited copy of a file, front to back, and puts it in the file's place in one step. The
- * copy has no name until then, so a crash leaves nothing behind.
+ * copy has no name until the instant before.
  */
 #pragma once
 
@@ -37,6 +37,9 @@ gboolean rewrite_skip_to(Rewrite *rewrite, gint64 end, GError **error);
 
 /* ESTALE unless the name still stands for the original as it was opened, or for nothing as then. */
 gboolean rewrite_commit(Rewrite *rewrite, mode_t mode, struct timespec modified, GError **error);
+
+/* Removes the copy that a crash in that instant leaves, which holds history that nothing lists. */
+void rewrite_discard_leftover(Fd directory);
 
 /* ESTALE unless the file's file_stamp() is `stamp`. */
 gboolean check_unchanged(Fd directory, const char *name, guint64 stamp, GError **error);

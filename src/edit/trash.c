@@ -6,6 +6,7 @@
 
 #include "convofs/base/error.h"
 #include "convofs/base/timestamp.h"
+#include "file_changes.h"
 #include "undo.h"
 
 Fd trash_lock(const EditOptions *options, const Interrupt *interrupt, GError **error)
@@ -151,8 +152,10 @@ static void recover_units(Journal *journal, Catalog *catalog, GString *result)
 {
     for (guint i = journal->units->len; i-- > 0;) {
         const Unit *unit = journal->units->pdata[i];
-        Store *store = unit->is_indivisible && !unit->is_whole ? unit_store(unit, catalog) : NULL;
-        if (!store)
+        Store *store = unit->is_whole ? NULL : unit_store(unit, catalog);
+        if (store)
+            file_discard_leftover(journal, unit);
+        if (!store || !unit->is_indivisible)
             continue;
         g_autoptr(GError) error = NULL;
         g_string_append_printf(result, "; %s is ", unit->label);

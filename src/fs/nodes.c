@@ -209,8 +209,7 @@ GArray *nodes_take_unfilled(Nodes *nodes, Node *node, gboolean itself, guint64 v
 }
 
 void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointer data),
-                         void (*stale)(const Node *node, guint64 version, gpointer data),
-                         gpointer data)
+                         void (*stale)(Node *node, guint64 version, gpointer data), gpointer data)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);
     for (const GList *item = nodes->scopes.head; item; item = item->next) {
@@ -221,8 +220,10 @@ void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointe
         scope->cached_version = 0;
         for (const GList *member = scope->members.head; member; member = member->next) {
             Node *node = member->data;
-            if (node->is_cached)
+            if (node->is_cached) {
+                node->references++;
                 stale(node, version, data);
+            }
             node->is_cached = node->has_attributes = node->is_filled = false;
         }
     }

@@ -98,8 +98,8 @@ GArray *nodes_take_unfilled(Nodes *nodes, Node *node, gboolean itself, guint64 v
 
 /*
  * Calls `stale` for each cached node whose scope has another version now, and takes it to be cached
- * no more. Both callbacks run under the table's lock, and so must not wait.
+ * no more. `stale` gets a reference, for nodes_forget(). Both callbacks run under the table's lock,
+ * and so must not wait.
  */
 void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointer data),
-                         void (*stale)(const Node *node, guint64 version, gpointer data),
-                         gpointer data);
+                         void (*stale)(Node *node, guint64 version, gpointer data), gpointer data);

@@ -9,10 +9,10 @@
  */
 #define ECHO_MS 100
 
+/* It holds its node, or the id could pass to a control file, whose write waits for this sweep. */
 typedef struct {
-    fuse_ino_t node;
-    fuse_ino_t parent;
-    char *name; /* set where the name must be looked up again too */
+    Node *node;
+    gboolean drops_name; /* which must then be looked up again too */
     gint64 time;
 } Notice;
 
@@ -29,11 +29,10 @@ typedef struct {
     GQueue notices;
 } Sweep;
 
-static void notice_free(gpointer data)
+static void discard_all(const Sweeper *sweeper, GQueue *notices)
 {
-    Notice *notice = data;
-    g_free(notice->name);
-    g_free(notice);
+    for (Notice *notice; (notice = g_queue_pop_head(notices)); g_free(notice))
+        nodes_forget(sweeper->service->nodes, notice->node, 1);
 }
 
 static guint64 version_of(Node *head, gpointer data)
@@ -43,17 +42,14 @@ static guint64 version_of(Node *head, gpointer data)
     return call_version(&sweep->call);
 }
 
-static void add_notice(const Node *node, guint64 version, gpointer data)
+static void add_notice(Node *node, guint64 version, gpointer data)
 {
     Sweep *sweep = data;
     Notice *notice = g_new(Notice, 1);
-    *notice = (Notice){.node = node_id(node), .time = g_get_monotonic_time()};
+    *notice = (Notice){.node = node, .time = g_get_monotonic_time()};
     /* Dropping a directory's name would unseat the shells inside it, so that waits until it goes.
      */
-    if (node->content || (node->type->version && !version)) {
-        notice->parent = node_id(node->parent);
-        notice->name = g_strdup(node->name);
-    }
+    notice->drops_name = node->content || (node->type->version && !version);
     g_queue_push_tail(&sweep->notices, notice);
 }
 
@@ -62,12 +58,14 @@ static void send_all(const Sweeper *sweeper, const GQueue *notices)
 {
     struct fuse_session *session = sweeper->service->session;
     for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next)
-        fuse_lowlevel_notify_inval_inode(session, ((const Notice *)item->data)->node, 0, 0);
+        fuse_lowlevel_notify_inval_inode(session, node_id(((const Notice *)item->data)->node), 0,
+                                         0);
     for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next) {
         const Notice *notice = item->data;
-        if (notice->name)
-            fuse_lowlevel_notify_inval_entry(session, notice->parent, notice->name,
-                                             strlen(notice->name));
+        const Node *node = notice->node;
+        if (notice->drops_name)
+            fuse_lowlevel_notify_inval_entry(session, node_id(node->parent), node->name,
+                                             strlen(node->name));
     }
 }
 
@@ -89,7 +87,7 @@ static void send_due_echoes(Sweeper *sweeper)
            ((const Notice *)g_queue_peek_head(&sweeper->echoes))->time <= due)
         g_queue_push_tail_link(&notices, g_queue_pop_head_link(&sweeper->echoes));
     send_all(sweeper, &notices);
-    g_queue_clear_full(&notices, notice_free);
+    discard_all(sweeper, &notices);
 }
 
 static gint64 run(gpointer data)
@@ -113,7 +111,7 @@ Sweeper *sweeper_new(Service *service)
 void sweeper_free(Sweeper *sweeper)
 {
     ticker_free(sweeper->ticker);
-    g_queue_clear_full(&sweeper->echoes, notice_free);
+    discard_all(sweeper, &sweeper->echoes);
     g_mutex_clear(&sweeper->sweeping);
     g_free(sweeper);
 }

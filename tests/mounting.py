@@ -7,6 +7,7 @@ import os
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -110,6 +111,10 @@ class Mount:
         if self.process.returncode is not None:
             return
         subprocess.run(["fusermount3", "-u", "-z", "-q", self.root], check=False)
+        # A mount namespace that any process made meanwhile has a copy of the mount, which keeps the
+        # daemon alive. Removing the mountpoint detaches every copy.
+        with suppress(OSError):
+            self.root.rmdir()
         try:
             code = self.process.wait(PATIENCE)
         finally:

@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import sys
 import threading
 from contextlib import closing, suppress
 
@@ -13,7 +14,7 @@ import zstandard
 
 from builders.cursor_rows import prompt
 from builders.formats import BUILDERS
-from builders.history import Chat, Say, Turn
+from builders.history import Call, Chat, Say, Turn
 from editing import do, plan, send
 from mounting import scratch_environment, wait_for
 from reading import ids, transcript
@@ -86,6 +87,40 @@ def test_a_prompt_goes_from_a_real_store(name, sample, mount):
     assert outcome.error is None, outcome.text
     assert places(text, home) == []
     assert {session: len(mounted.messages(session)) for session in ids(mounted)} == counts
+
+
+def test_a_session_reaches_its_own_saved_output_and_no_other(store, home, mount):
+    outputs = [plant(home, f"{OPENCODE}/tool-output/tool_{n}", KEY) for n in range(2)]
+    sessions = [store.add(Chat("Run", [Turn("Go.", [Call("shell", "env")])])) for _ in outputs]
+    for session, output in zip(sessions, outputs):
+        store.execute(
+            "UPDATE session_message SET data = json_set(data, '$.content[0].state.metadata',"
+            " json_object('outputPath', ?)) WHERE session_id = ? AND type = 'assistant'",
+            str(output),
+            session,
+        )
+    store.close()
+    assert f"left: {outputs[1]}" in redact(mount().session(sessions[0]), KEY).text
+    assert [output.read_text() for output in outputs] == [MARKER, KEY]
+
+
+def test_a_pinned_wal_is_named_until_its_reader_is_done(home, mount):
+    build("opencode-2", home, leaky_chat())
+    mounted = mount()
+    confirm = plan(mounted.root, "redact", KEY)
+    # Any other program would be taken for the agent, and waited for.
+    another_mount = (
+        "import sqlite3, sys; open('/proc/self/comm', 'wb', 0).write(b'convofs');"
+        "reader = sqlite3.connect(sys.argv[1]); reader.execute('BEGIN');"
+        "print(reader.execute('SELECT 1 FROM session_v2').fetchall(), flush=True); sys.stdin.read()"
+    )
+    command = [sys.executable, "-c", another_mount, home / OPENCODE / "opencode.db"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
+        reader.stdout.readline()
+        outcome = send(mounted.root, "redact", confirm)
+    assert outcome.error == "ENOTEMPTY" and "old pages or the WAL" in outcome.text
+    do(mounted.root, "redact", confirm)
+    assert places(KEY, home) == []
 
 
 def test_appends_to_a_prompt_history_are_not_lost(home, mount):

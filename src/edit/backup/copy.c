@@ -115,8 +115,10 @@ static gboolean copy_file(Copier *copier, SavedFile *saved, GError **error)
     /* Some formats have no other record of when a session was active. */
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
     g_autoptr(GError) failure = NULL;
-    if ((is_database(saved) ? copy_database : copy_plain)(copier, saved, to, &times[1], &failure))
+    if ((is_database(saved) ? copy_database : copy_plain)(copier, saved, to, &times[1], &failure)) {
+        sync_file_range(to, 0, 0, SYNC_FILE_RANGE_WRITE); /* the disk can start while we go on */
         return futimens(to, times) == 0 || error_from_errno(error, "cannot set the time");
+    }
     g_autofree char *target = g_build_filename(copier->directory, saved->place, NULL);
     saved->is_gone = error_code(failure) == ENOENT && unlink(target) == 0;
     if (!saved->is_gone)

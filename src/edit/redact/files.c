@@ -107,6 +107,37 @@ static gboolean finish_writing(const Visit *visit, const struct stat *before, GE
     return fsync(visit->fd) == 0 || error_from_errno(error, "cannot write");
 }
 
+static gboolean removes(const ChangeSet *set, const char *path)
+{
+    for (guint i = 0; i < set->changes->len; i++) {
+        const Change *change = set->changes->pdata[i];
+        if (change->kind == CHANGE_REMOVE_PATH &&
+            g_strcmp0(path_below(path, change->place), change->path) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Only its source can tell whose a pooled file is: it goes when those sessions do. */
+static gboolean is_in_reach(const Site *site)
+{
+    const Job *job = site->redaction->job;
+    if (!(site->file->holding->flags & HOLDING_POOLED) || job->reach.kind == REACH_EVERYTHING)
+        return TRUE;
+    g_autoptr(GPtrArray) sessions = g_ptr_array_new();
+    for (guint i = 0; i < job->entries->len; i++) {
+        const GPtrArray *copies = ((const Entry *)job->entries->pdata[i])->copies;
+        for (guint k = 0; k < copies->len; k++) {
+            if (((const Session *)copies->pdata[k])->store == site->store)
+                g_ptr_array_add(sessions, copies->pdata[k]);
+        }
+    }
+    const Editing *editing = site->store->source->editing;
+    g_autoptr(ChangeSet) set = changes_new();
+    return sessions->len && editing && editing->describe_delete(sessions, set, NULL) &&
+           removes(set, site->file->path);
+}
+
 static const char *why_fixed(const Site *site, Fd fd)
 {
     char start[START_BYTES];
@@ -115,6 +146,8 @@ static const char *why_fixed(const Site *site, Fd fd)
         return site->why_fixed;
     if (sieve_unpacks((Text){start, (gsize)MAX(count, 0)}))
         return "it is compressed; resuming a session unpacks it";
+    if (!is_in_reach(site))
+        return "it is also for sessions that this command does not reach";
     return access(site->file->path, W_OK) < 0 ? "the file is read-only" : NULL;
 }
 

@@ -99,21 +99,6 @@ static GHashTable *entries_by_locator(const View *view, const Store *store)
     return entries;
 }
 
-/* The innermost name counts: a sub-session's files are in its parent's directory. */
-static const Entry *owner_of_path(const Owners *owners, const char *path)
-{
-    const Entry *entry = NULL;
-    for (const char *end = path + strlen(path); !entry && end > path; end--) {
-        const char *slash = memrchr(path, '/', (gsize)(end - path));
-        const char *name = slash ? slash + 1 : path;
-        entry = owners_find(owners, (Text){name, (gsize)(end - name)});
-        if (!slash)
-            break;
-        end = name;
-    }
-    return entry;
-}
-
 static void add_weighing(Books *books, const Account *account, const HeldFile *file)
 {
     Task task = {.file = file,
@@ -132,8 +117,8 @@ static void post_files(Books *books, Account *account)
     for (guint i = 0; i < account->files->len; i++) {
         const HeldFile *file = account->files->pdata[i];
         const Entry *entry = g_hash_table_lookup(located, file->path);
-        entry = entry ? entry : owner_of_path(account->owners, file->place);
-        entry = entry ? entry : owner_of_path(lenders, file->place);
+        entry = entry ? entry : owners_find_in_path(account->owners, file->place);
+        entry = entry ? entry : owners_find_in_path(lenders, file->place);
         const char *name = path_name(file->path);
         if (entry && file->holding->flags & HOLDING_LENDS_NAME)
             owners_add(lenders, (Text){name, strcspn(name, ".")}, entry);

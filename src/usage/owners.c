@@ -73,6 +73,20 @@ const Entry *owners_find(const Owners *owners, Text text)
     return entry;
 }
 
+const Entry *owners_find_in_path(const Owners *owners, const char *path)
+{
+    const Entry *entry = NULL;
+    for (const char *end = path + strlen(path); !entry && end > path; end--) {
+        const char *slash = memrchr(path, '/', (gsize)(end - path));
+        const char *name = slash ? slash + 1 : path;
+        entry = owners_find(owners, (Text){name, (gsize)(end - name)});
+        if (!slash)
+            break;
+        end = name;
+    }
+    return entry;
+}
+
 guint64 owners_digest(const Owners *owners)
 {
     return owners->digest;

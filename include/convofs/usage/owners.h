@@ -17,5 +17,8 @@ void owners_add(Owners *owners, Text name, const Entry *entry);
 /* The first name in `text` with no letter or digit next to it, and there the longest; or NULL. */
 const Entry *owners_find(const Owners *owners, Text text);
 
+/* The same for the last component of `path` that has one. */
+const Entry *owners_find_in_path(const Owners *owners, const char *path);
+
 /* Differs with the set of names. */
 guint64 owners_digest(const Owners *owners);

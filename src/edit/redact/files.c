@@ -155,7 +155,7 @@ static Setting setting_of_file(const Site *site)
 {
     const HeldFile *file = site->file;
     const Entry *owner = g_hash_table_lookup(site->redaction->by_locator, file->path);
-    return (Setting){.owner = owner ? owner : site_owner_in(site, text_of(file->place)),
+    return (Setting){.owner = owner ? owner : owners_find_in_path(site->ids, file->place),
                      .is_payload = (file->holding->flags & HOLDING_PAYLOAD) != 0};
 }
 

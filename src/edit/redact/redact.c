@@ -20,13 +20,17 @@ static void work_start(Work *work, Job *job, Secret *secret)
 {
     *work = (Work){
         .redaction = {job, secret, g_hash_table_new(NULL, NULL),
-                      g_hash_table_new(g_str_hash, g_str_equal)},
+                      g_hash_table_new(g_str_hash, g_str_equal),
+                      g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)owners_free)},
         .holdings = g_ptr_array_new_with_free_func((GDestroyNotify)holdings_free),
         .listings = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .sites = g_ptr_array_new_with_free_func((GDestroyNotify)site_free),
         .problems = g_ptr_array_new_with_free_func(g_free),
         .locks = g_ptr_array_new_with_free_func((GDestroyNotify)lock_release),
     };
+    for (const Agent *const *agent = AGENTS; *agent; agent++)
+        g_hash_table_insert(work->redaction.ids, (gpointer)*agent,
+                            owners_of_agent(job->view, *agent));
     for (guint i = 0; i < job->entries->len; i++)
         g_hash_table_add(work->redaction.in_reach, job->entries->pdata[i]);
     for (guint i = 0; i < job->view->entries->len; i++) {
@@ -45,6 +49,7 @@ static void work_clear(Work *work)
     g_ptr_array_unref(work->sites);
     g_ptr_array_unref(work->listings);
     g_ptr_array_unref(work->holdings);
+    g_hash_table_unref(work->redaction.ids);
     g_hash_table_unref(work->redaction.by_locator);
     g_hash_table_unref(work->redaction.in_reach);
 }

@@ -190,7 +190,7 @@ static const Entry *owner_of(const Scrub *work, const Token *object)
 {
     const Entry *owner = NULL;
     for (const char *const *name = work->site->conventions->owners; !owner && *name; name++)
-        owner = site_owner_in(work->site, token_text(work->arena, token_get(object, *name)));
+        owner = owners_find(work->site->ids, token_text(work->arena, token_get(object, *name)));
     return owner;
 }
 

@@ -142,7 +142,9 @@ Unescaped unescape(Text escaped, Arena *arena)
 
 static const char *find(Text bytes, Text wanted)
 {
-    return bytes.length ? memmem(bytes.data, bytes.length, wanted.data, wanted.length) : NULL;
+    return bytes.length && wanted.length
+               ? memmem(bytes.data, bytes.length, wanted.data, wanted.length)
+               : NULL;
 }
 
 gboolean secret_is_in(const Secret *secret, Text bytes)

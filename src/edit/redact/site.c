@@ -2,9 +2,6 @@
 
 #include "convofs/catalog/names.h"
 
-/* Past this, a value is no name. */
-#define LONGEST_NAME 1024
-
 Site *site_new(const Redaction *redaction, Store *store, const Conventions *conventions,
                const HeldFile *file, const char *why_fixed)
 {
@@ -13,6 +10,7 @@ Site *site_new(const Redaction *redaction, Store *store, const Conventions *conv
         .redaction = redaction,
         .store = store,
         .conventions = conventions,
+        .ids = g_hash_table_lookup(redaction->ids, store->source->agent),
         .file = file,
         .why_fixed = file->holding->flags & HOLDING_FROZEN
                          ? g_strdup_printf("%s are never changed", file->holding->what)
@@ -29,30 +27,6 @@ void site_free(Site *site)
     g_hash_table_unref(site->owners);
     g_free(site->why_fixed);
     g_free(site);
-}
-
-static gboolean is_boundary(Text name, gsize at)
-{
-    return at == 0 || at == name.length ||
-           !(g_ascii_isalnum(name.data[at - 1]) && g_ascii_isalnum(name.data[at]));
-}
-
-const Entry *site_owner_in(const Site *site, Text name)
-{
-    char id[LONGEST_NAME + 1];
-    name.length = MIN(name.length, LONGEST_NAME);
-    for (gsize end = name.length; end > 0; end--) {
-        for (gsize start = 0; is_boundary(name, end) && start < end; start++) {
-            if (!is_boundary(name, start))
-                continue;
-            *(char *)mempcpy(id, name.data + start, end - start) = '\0';
-            const Entry *entry = view_entry(site->redaction->job->view,
-                                            conversation_key_for(site->store->source->agent, id));
-            if (entry)
-                return entry;
-        }
-    }
-    return NULL;
 }
 
 void site_leave(Site *site, const char *format, ...)

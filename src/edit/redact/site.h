@@ -10,6 +10,7 @@
 #include "../job.h"
 #include "convofs/base/rows.h"
 #include "convofs/sources/holdings.h"
+#include "convofs/usage/owners.h"
 #include "secret.h"
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     Secret *secret;
     GHashTable *in_reach;   /* a set of Entry */
     GHashTable *by_locator; /* a session's file -> Entry */
+    GHashTable *ids;        /* Agent -> Owners */
 } Redaction;
 
 /* One file, and what the latest look at it found. */
@@ -24,6 +26,7 @@ typedef struct {
     const Redaction *redaction;
     Store *store;
     const Conventions *conventions;
+    const Owners *ids;
     const HeldFile *file;
     char *why_fixed; /* NULL where the file may be changed */
     gboolean writes;
@@ -48,9 +51,6 @@ gboolean site_visit(Site *site, gboolean writes, GError **error);
 gboolean site_has_work(const Site *site);
 
 void site_leave(Site *site, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-/* The session whose id is in a path or key: the last to end, and of those the longest. Or NULL. */
-const Entry *site_owner_in(const Site *site, Text name);
 
 /* entry_label(), unless that would show the secret. For g_free(). */
 char *redaction_label(const Redaction *redaction, const Entry *entry);

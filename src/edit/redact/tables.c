@@ -135,10 +135,11 @@ static Setting setting_of_cell(const Table *table, const Rows *rows, guint index
     for (const char *const *name = site->conventions->owners; *name; name++) {
         for (guint i = 0; !setting.owner && i < table->columns->len; i++) {
             if (g_str_equal(*name, g_array_index(table->columns, Column, i).name))
-                setting.owner = site_owner_in(site, cell(table, rows, i));
+                setting.owner = owners_find(site->ids, cell(table, rows, i));
         }
     }
-    setting.owner = setting.owner ? setting.owner : site_owner_in(site, text_of(site->file->place));
+    setting.owner =
+        setting.owner ? setting.owner : owners_find_in_path(site->ids, site->file->place);
     Text value = cell(table, rows, index);
     if (!setting.why_fixed && type_of_cell(table, rows, index) == SQLITE_BLOB &&
         !g_utf8_validate_len(value.data, value.length, NULL))

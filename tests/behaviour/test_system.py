@@ -42,6 +42,7 @@ as() {
 """
 
 SEARCH = "cat chats/search/launch/results.txt"
+AWAIT_CACHE = "until [ -d home/.cache/convofs ]; do sleep 0.05; done"
 HIT = "The launch code"
 
 
@@ -118,15 +119,14 @@ def test_an_entry_in_fstab_is_mounted_once(machine, device, options):
 
 
 def test_a_user_may_mount_their_own_entry(machine):
-    script = f"as owner mount /run/scratch/chats; as owner {SEARCH}; as owner fusermount3 -u chats"
+    script = f"as owner mount /run/scratch/chats; as owner {SEARCH}; umount chats"
     assert HIT in machine(script, entry("user,noauto"))
 
 
 def test_root_may_mount_for_a_user_whose_cache_and_trash_it_then_uses(machine, home):
-    script = f"""mount -a; as owner {SEARCH}
+    script = f"""mount -a; as owner {SEARCH}; {AWAIT_CACHE}
         as owner sh -c 'echo run > chats/by-id/ses_1/control/delete'; umount chats"""
     assert HIT in machine(script, entry("setuid=owner"))
-    assert (home / ".cache/convofs").is_dir()
     assert len(list(home.glob(".local/share/convofs/trash/*.undo"))) == 1
 
 
@@ -140,7 +140,7 @@ def test_another_user_can_enter_neither_the_mount_nor_the_cache_nor_the_trash(ma
         f"""umask 0; cache=home/.cache/convofs trash=home/.local/share/convofs/trash
         {preparation}
         as owner convofs --home home chats
-        as owner {SEARCH} >/dev/null
+        as owner {SEARCH} >/dev/null; {AWAIT_CACHE}
         as owner sh -c 'echo run > chats/by-id/ses_1/control/delete'
         as other ls home/.local/share/opencode >/dev/null
         for path in chats chats/README chats/control/purge $cache $trash $trash/*.undo; do

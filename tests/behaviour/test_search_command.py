@@ -156,7 +156,7 @@ def test_the_picker_searches_previews_opens_and_resumes(store, mount, tmp_path, 
     hit = "it's $(touch ran) /messages/0001-user.md:9:9: {q}"
     output = "far above\n" + "filler\n" * 100 + f"{hit}\njust below"
     chat = store.add(Chat("Tax", [Turn("Go", [Call("shell", "ls", output)])]))
-    mounted = mount(EDITOR="printf '%s\\n' >opened")
+    mounted = mount(EDITOR="printf '%s\\n' >opened", SHELL="/bin/sh")
     picker = shlex.join([f"{PROJECT}/contrib/convofs-pick", "--tools", str(mounted.root)])
     tmux("new", "-d", "-x200", "-y40", "-c", tmp_path, f"{picker} >out", env=mounted.environment)
 

@@ -36,4 +36,5 @@ libraries = [
 
 subdir('src')
 subdir('contrib')
+subdir('man')
 subdir('tests')

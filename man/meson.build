@@ -1,0 +1,1 @@
+install_man('convofs.1', 'convofsctl.1', 'convofs.7')

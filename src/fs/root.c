@@ -12,11 +12,19 @@ static const char README[] =
     "  workspaces/PROJECT/SESSION/\n"
     "    transcript.md           the conversation; tail -f follows it\n"
     "    messages/               each turn in full, with reasoning and tool output\n"
-    "    timeline.tsv  session.json  attachments/  subsessions/\n"
+        "    timeline.tsv  session.json  attachments/  subsessions/  search/  control/\n"
+
     "\n"
     "Read      less recent/01-*/transcript.md\n"
     "          echo balanced > control/content      also none, minimal, all\n"
-    "Search    grep -ri --include=transcript.md 'connection refused' workspaces\n"
+        "Search    cat search/'connection refused'/results.txt\n"
+    "          cat search/+tools/ECONNRESET/results.txt      tool output and reasoning too\n"
+    "          grep -rE --include=transcript.md 'ECONN(RESET|REFUSED)' workspaces\n"
+    "Change    echo plan > control/strip; cat control/strip      then: echo confirm ID > ...\n"
+    "          convofsctl --help      strip, compact, cleanup, redact, reclaim, backup\n"
+    "Delete    rm -r workspaces/PROJECT/SESSION\n"
+    "Undo      ls trash/; echo NAME > control/restore\n"
+
     "Unmount   fusermount3 -u MOUNTPOINT\n";
 
 static gboolean generate_readme(Call *call G_GNUC_UNUSED, GString *content,

@@ -1,6 +1,7 @@
-"""contrib/try, as a newcomer runs it."""
+"""contrib/try and the README, as a newcomer runs them."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -57,6 +58,23 @@ def test_with_no_history_a_demo_is_mounted_and_the_suggestions_work(shell, home)
     assert "undid the delete of workspaces/shop-api/" in shown
     assert not chats.is_mount()
     assert list(home.iterdir()) == [chats]
+
+
+def readme_examples():
+    """Each command of the console blocks, with a pattern for its output: … is any text."""
+    readme = (PROJECT / "README.md").read_text()
+    for block in re.findall(r"^```console\n(.*?)^```", readme, re.M | re.S):
+        for example in re.split(r"^\$ ", block, flags=re.M)[1:]:
+            command, _, shown = example.partition("\n")
+            yield command, ".*".join(map(re.escape, shown.split("…")))
+
+
+def test_the_readme_shows_what_the_demo_does(shell):
+    shell('"$TRY"')
+    examples = list(readme_examples())
+    assert len(examples) > 5
+    for command, pattern in examples:
+        assert re.fullmatch(pattern, shell(f"cd chats; {command}"), re.S), command
 
 
 @pytest.mark.parametrize(

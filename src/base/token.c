@@ -125,16 +125,19 @@ static TokenType type_of(const jsmntok_t *raw, char first_byte)
     return first_byte == 'n' ? TOKEN_NULL : TOKEN_NUMBER;
 }
 
-/* jsmn accepts keys with no value or several, and colons in arrays. */
+/* jsmn accepts keys with no value or several, a value after the brace, and colons in arrays. */
 static gboolean is_well_placed(const jsmntok_t *tokens, gsize index)
 {
     const jsmntok_t *token = &tokens[index];
     gboolean is_container = token->type == JSMN_OBJECT || token->type == JSMN_ARRAY;
     if (token->parent < 0)
         return index == 0 && is_container;
-    if (tokens[token->parent].type == JSMN_OBJECT)
-        return token->type == JSMN_STRING && token->size == 1;
-    return is_container || token->size == 0;
+    const jsmntok_t *parent = &tokens[token->parent];
+    if (parent->type == JSMN_OBJECT)
+        return token->type == JSMN_STRING && token->size == 1 && token->end < parent->end &&
+               token[1].parent == (int)index && token[1].end < parent->end;
+    return (is_container || token->size == 0) &&
+           (parent->type == JSMN_STRING || token->end < parent->end);
 }
 
 static const Token *link_tokens(Arena *arena, const RawTokens *raw, Text json, GError **error)

@@ -38,7 +38,8 @@ static void numbers_and_dates_are_read_in_any_spelling(void)
 static void malformed_records_are_refused(void)
 {
     static const char *const MALFORMED[] = {
-        "", "not json", "\"text\"", "{\"a\":1", "{\"a\"}", "{\"a\":1 \"b\":2}", "[\"a\":2]", "{}{}",
+        "",          "not json", "\"text\"",      "{\"a\":1",       "{\"a\"}", "{\"a\":1 \"b\":2}",
+        "[\"a\":2]", "{}{}",     "{\"a\"}:\"b\"", "{\"a\"}:\"b\"}",
     };
     for (gsize i = 0; i < G_N_ELEMENTS(MALFORMED); i++)
         g_assert_cmpint(failure_of(text_of(MALFORMED[i])), ==, EBADMSG);

@@ -56,7 +56,10 @@ static void a_record_past_the_limit_is_reported(void)
 {
     g_autofree char *filler = g_strnfill(LIMIT_RECORD_BYTES + 1, 'x');
     g_auto(Fd) fd = scratch_open("file", text_of(filler));
+    JsonlProgress progress = {0};
+    expect_scan(fd, &progress, "?");
     scratch_write("file", "a", TEXT("\n{\"n\":1}\n"));
+    expect_scan(fd, &progress, "1");
     expect_scan(fd, &(JsonlProgress){0}, "?1");
 }
 

@@ -139,11 +139,11 @@ static gboolean visit_line(const Scanner *scanner, gint64 *offset)
 {
     const Line *line = scanner->line;
     if (line->too_long) {
+        /* However it goes on, it is past the limit. Any more of it then reads as a torn record. */
         JsonlEntry entry = {.span = {line->offset, line->end - line->offset},
                             .arena = scanner->arena};
-        if (line->terminated)
-            *offset = line->end;
-        return line->terminated && scanner->visit(&entry, scanner->data);
+        *offset = line->end;
+        return scanner->visit(&entry, scanner->data);
     }
     gboolean go_on = TRUE;
     for (Text rest = line->text; go_on && rest.length;) {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "convofs/base/error.h"
+#include "convofs/base/file.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/limits.h"
 
@@ -23,9 +24,25 @@ static void configure_sqlite(void)
     }
 }
 
+/* SQLite would wait for ever to open a FIFO in the place of one. */
+static gboolean check_side_files(const char *path, GError **error)
+{
+    static const char *const SUFFIXES[] = {"-journal", "-wal", "-shm"};
+    g_autofree char *real = realpath(path, NULL);
+    for (gsize i = 0; real && i < G_N_ELEMENTS(SUFFIXES); i++) {
+        g_autofree char *side = g_strconcat(real, SUFFIXES[i], NULL);
+        struct stat status;
+        if (stat(side, &status) == 0 && !S_ISREG(status.st_mode))
+            return error_set(error, EIO, "%s is not a regular file", path_name(side));
+    }
+    return TRUE;
+}
+
 Connection *connection_open(const char *path, const char *parameters, GError **error)
 {
     configure_sqlite();
+    if (!check_side_files(path, error))
+        return NULL;
     g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
     g_autofree char *uri = g_strdup_printf("file:%s?%s", escaped, parameters);
     g_autoptr(Connection) connection = g_new0(Connection, 1);

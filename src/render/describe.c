@@ -6,9 +6,9 @@ json_t *describe_string(const char *raw)
 {
     if (!raw)
         return json_null();
-    json_t *string = json_string(raw);
-    g_autofree char *printable = string ? NULL : text_printable(raw);
-    return string ? string : json_string(printable);
+    /* JSON leaves the C1 controls as they are, and `jq -r` would bring back the others. */
+    g_autoptr(Arena) arena = arena_new();
+    return json_string_nocheck(text_clean(arena, text_of(raw)).data);
 }
 
 json_t *describe_time(gint64 time)

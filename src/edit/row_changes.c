@@ -48,6 +48,7 @@ gboolean row_batch_begin(RowBatch *batch, Connection *connection, gboolean keeps
     if (!connection_run(connection, "BEGIN IMMEDIATE", error))
         return FALSE;
     batch->connection = connection;
+    batch->checked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     batch->began = g_get_monotonic_time();
     if (keeps_inverse)
         batch->inverse = g_variant_builder_new(G_VARIANT_TYPE("a" TABLE_EDIT_TYPE));
@@ -58,6 +59,7 @@ void row_batch_clear(RowBatch *batch)
 {
     if (batch->connection && !sqlite3_get_autocommit(batch->connection->handle))
         connection_run(batch->connection, "ROLLBACK", NULL);
+    g_clear_pointer(&batch->checked, g_hash_table_unref);
     g_clear_pointer(&batch->inverse, g_variant_builder_unref);
 }
 
@@ -239,6 +241,19 @@ static gboolean apply_to_table(TableEdit *edit, gboolean *is_done, GError **erro
     }
 }
 
+/* Such a row could be saved but never put back, and its expression may cost gigabytes to read. */
+static gboolean check_not_generated(RowBatch *batch, const char *table, GError **error)
+{
+    if (!g_hash_table_add(batch->checked, g_strdup(table)))
+        return TRUE;
+    g_auto(Rows) rows = rows_query(
+        batch->connection, "SELECT 1 FROM pragma_table_xinfo(?) WHERE hidden > 1", "s", table);
+    if (rows_next(&rows))
+        return error_set(error, EROFS, "table %s has a generated column that convofs does not know",
+                         table);
+    return rows_finish(&rows, error);
+}
+
 gboolean row_batch_apply(RowBatch *batch, const Change *change, gboolean *is_done, GError **error)
 {
     *is_done = TRUE;
@@ -246,6 +261,8 @@ gboolean row_batch_apply(RowBatch *batch, const Change *change, gboolean *is_don
         g_auto(Rows) rows = query_with(batch->connection, change->where.text, &change->where, NULL);
         return rows_next(&rows) || (rows_finish(&rows, error) && changed_meanwhile(error));
     }
+    if (!check_not_generated(batch, change->table, error))
+        return FALSE;
     TableEdit edit = {
         .batch = batch, .change = change, .rowid = rowid_column(batch->connection, change->table)};
     g_variant_builder_init(&edit.removed, G_VARIANT_TYPE("a" ROW_TYPE));

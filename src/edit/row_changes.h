@@ -12,6 +12,7 @@ Connection *row_writer_open(const char *path, gboolean erase, GError **error);
 typedef struct {
     Connection *connection;   /* borrowed */
     GVariantBuilder *inverse; /* NULL where none is kept */
+    GHashTable *checked;      /* the names of the tables that it has found fit to change */
     gint64 began;
     gboolean is_in_doubt; /* its commit failed, and may yet take effect: see row_undo() */
     gsize bytes;          /* of the rows that it has touched */

@@ -9,6 +9,7 @@
 typedef struct {
     Connection *connection;
     gboolean is_shared;
+    guint columns;
     char *find; /* SQL, each with a parameter for every column, and perhaps one for the rowid */
     char *delete;
     char *insert;
@@ -64,6 +65,7 @@ static Table table_of(Connection *connection, const char *name, const char *cons
     g_autoptr(SqlText) from = sqlite3_str_finish(match);
     return (Table){
         .connection = connection,
+        .columns = g_strv_length((char **)columns),
         .find = sqlite3_mprintf("SELECT 1 %s", from),
         .delete = sqlite3_mprintf("DELETE %s", from),
         .insert = insert_sql(name, columns, has_rowid, rowid_is_key),
@@ -78,6 +80,8 @@ static gboolean run_on_row(const Table *table, const char *sql, GVariant *row, g
     gint64 rowid = 0;
     g_autoptr(GVariant) values = NULL;
     g_variant_get(row, "(mx@a" VALUE_TYPE ")", &has_rowid, &rowid, &values);
+    if (g_variant_n_children(values) != table->columns)
+        return error_set(error, EIO, "the entry in the trash is damaged");
     g_auto(Rows) rows = rows_query(table->connection, sql, "");
     bind_stored(&rows, 1, values);
     int rowid_parameter = (int)g_variant_n_children(values) + 1;

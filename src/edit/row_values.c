@@ -76,6 +76,9 @@ void bind_stored(Rows *rows, int index, GVariant *values)
     g_variant_iter_init(&iterator, values);
     guint8 type = 0;
     GVariant *bytes = NULL;
+    /* A damaged entry may have too few values, and those of the last use are freed. */
+    if (rows->statement)
+        sqlite3_clear_bindings(rows->statement);
     while (rows->statement && g_variant_iter_loop(&iterator, "(y@ay)", &type, &bytes))
         bind_value(rows, index++, type, text_of_variant(bytes));
 }

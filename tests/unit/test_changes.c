@@ -253,6 +253,16 @@ static void no_path_leads_outside_its_root(Fixture *fixture, gconstpointer unuse
     assert_file(fixture, "outside/precious", "kept");
 }
 
+static void a_saved_row_with_too_few_values_is_refused(Fixture *fixture,
+                                                       gconstpointer unused G_GNUC_UNUSED)
+{
+    g_autoptr(GVariant) edits = g_variant_ref_sink(g_variant_new_parsed(
+        "@a" TABLE_EDIT_TYPE " [('t', ['id', 'data'], false, '', [], [(9, [(3, [100])])], [])]"));
+    g_autoptr(GError) error = NULL;
+    g_assert_false(row_undo(fixture->connection, edits, &error));
+    g_assert_cmpint(error_code(error), ==, EIO);
+}
+
 #define ADD(test) g_test_add("/changes/" #test, Fixture, NULL, set_up, test, tear_down)
 
 int main(int argc, char **argv)
@@ -261,6 +271,7 @@ int main(int argc, char **argv)
     ADD(rows_come_back_exactly_and_undoing_twice_is_harmless);
     ADD(a_row_that_changed_is_neither_edited_nor_undone);
     ADD(a_shared_row_that_changed_is_undone_its_own_way);
+    ADD(a_saved_row_with_too_few_values_is_refused);
     ADD(files_come_back_exactly);
     ADD(a_file_in_the_place_of_a_removed_one_is_not_overwritten);
     ADD(no_path_leads_outside_its_root);

@@ -18,7 +18,8 @@ def fuzz(name: str, seconds: int) -> bool:
     scratch = Path(tempfile.mkdtemp(prefix=f"convofs-fuzz-{name}-"))
     corpus = BUILD / "corpus" / name
     corpus.mkdir(parents=True, exist_ok=True)
-    options = [f"-max_total_time={seconds}", "-timeout=60", "-print_final_stats=1"]
+    # Each seed of a store leaves it as it was, so all but one would be dropped as nothing new.
+    options = [f"-max_total_time={seconds}", "-keep_seed=1", "-timeout=60", "-print_final_stats=1"]
     command = ["nice", str(BUILD / "tests/fuzz/fuzz"), *options, str(corpus), "seeds"]
     with (scratch / "log").open("wb") as log:
         environment = prepare(name, scratch)

@@ -3,7 +3,8 @@ private_headers = include_directories('../../src')
 
 # tests/fuzz/run sets up a tree that is instrumented for libFuzzer.
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
-  executable('fuzz', targets, dependencies: core, include_directories: private_headers,
+  executable('fuzz', targets, 'mutate.c',
+    dependencies: core, include_directories: private_headers,
     link_args: '-fsanitize=fuzzer')
 else
   executable('replay', targets, 'replay.c', dependencies: core,

@@ -87,6 +87,21 @@ static GArray *sorted_copies(const Catalog *catalog)
     return copies;
 }
 
+static View *date_workspaces(View *view)
+{
+    for (guint i = 0; i < view->workspaces->len; i++) {
+        Workspace *workspace = view->workspaces->pdata[i];
+        gint64 latest = 0;
+        for (guint k = 0; k < workspace->entries->len; k++) {
+            const Entry *entry = workspace->entries->pdata[k];
+            gint64 updated = conversation_updated(entry->conversation);
+            latest = MAX(latest, updated);
+        }
+        workspace->updated = latest;
+    }
+    return view;
+}
+
 static void publish(Catalog *catalog, View *view)
 {
     g_mutex_lock(&catalog->lock);
@@ -116,8 +131,12 @@ static void regroup(Catalog *catalog)
         g_ptr_array_add(conversations, conversation);
         g_ptr_array_set_size(group, 0);
     }
-    if (!catalog->view || shape != catalog->shape)
-        publish(catalog, arrange_view(conversations, catalog->roots, catalog->version));
+    if (catalog->view && shape == catalog->shape)
+        date_workspaces(catalog->view);
+    else
+        publish(catalog,
+                date_workspaces(arrange_view(conversations, catalog->roots, catalog->version)));
+
     catalog->shape = shape;
 }
 

@@ -129,14 +129,3 @@ void entry_append_path(const Entry *entry, GString *out)
     }
     g_string_append(g_string_append_c(out, '/'), entry->name);
 }
-
-gint64 workspace_updated(const Workspace *workspace)
-{
-    gint64 latest = 0;
-    for (guint i = 0; i < workspace->entries->len; i++) {
-        gint64 updated =
-            conversation_updated(((const Entry *)workspace->entries->pdata[i])->conversation);
-        latest = MAX(latest, updated);
-    }
-    return latest;
-}

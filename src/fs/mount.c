@@ -81,6 +81,8 @@ static void on_init(void *data, struct fuse_conn_info *connection)
     /* With ATOMIC_O_TRUNC and no open, ": > transcript.md" would seem to succeed. */
     connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_WRITEBACK_CACHE |
                           FUSE_CAP_READDIRPLUS_AUTO | FUSE_CAP_SPLICE_READ);
+    /* A link that leads elsewhere is another inode. */
+    connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
     service->options->ready(service->options->ready_data);
 }
 

@@ -24,7 +24,7 @@ static gboolean workspace_stat(Call *call, Attributes *attributes, GError **erro
 {
     const Workspace *workspace = call_workspace(call, error);
     if (workspace)
-        attributes->time = workspace_updated(workspace);
+        attributes->time = workspace->updated;
     return workspace != NULL;
 }
 
@@ -44,7 +44,7 @@ static const NodeType workspace_json_file = {.mode = MODE_FILE,
 static guint64 workspace_version(Call *call)
 {
     const Workspace *workspace = call_workspace(call, NULL);
-    return workspace ? hash_number(call->view->number, (guint64)workspace_updated(workspace)) : 0;
+    return workspace ? hash_number(call->view->number, (guint64)workspace->updated) : 0;
 }
 
 static gboolean list_sessions(Call *call, GPtrArray *children, GError **error)

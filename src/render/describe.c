@@ -175,6 +175,6 @@ json_t *describe_workspace(const Workspace *workspace)
     json_object_set_new(object, "directories", directories);
     set_number(object, "sessions", workspace->entries->len);
     json_object_set_new(object, "agents", agents);
-    json_object_set_new(object, "updated", describe_time(workspace_updated(workspace)));
+    json_object_set_new(object, "updated", describe_time(workspace->updated));
     return object;
 }

@@ -1,7 +1,7 @@
 /*
- * The names and places of all sessions at one moment. A view is constant, so any thread may read
- * it without a lock; what it points to lives as long as the reference to the view. Messages that
- * are added to a session change its Conversation and make no new view.
+ * The names and places of all sessions at one moment. They are constant, so any thread may read
+ * them without a lock; what a view points to lives as long as the reference to the view. Messages
+ * that are added to a session change its Conversation and make no new view.
  */
 #pragma once
 
@@ -12,8 +12,9 @@ typedef struct {
     char *name;
     char *root; /* the main checkout or exact directory; NULL where no store tells */
     char *host;
-    GPtrArray *listed;  /* of Entry: those in its own directory, by name */
-    GPtrArray *entries; /* of Entry: sub-sessions too */
+    GPtrArray *listed;      /* of Entry: those in its own directory, by name */
+    GPtrArray *entries;     /* of Entry: sub-sessions too */
+    _Atomic gint64 updated; /* the latest of its entries', which the catalog keeps current */
 } Workspace;
 
 /* The orders in which tools come to sessions. */
@@ -90,5 +91,3 @@ GPtrArray *view_reach(const View *view, Reach reach);
 
 /* "workspaces/NAME/NAME/subsessions/NAME" */
 void entry_append_path(const Entry *entry, GString *out);
-
-gint64 workspace_updated(const Workspace *workspace);

@@ -1,8 +1,11 @@
 #include "convofs/model/step.h"
 
+#include "convofs/base/limits.h"
+
 /* Deeper values are rare enough to show as the JSON that they are. */
 #define MAX_FIELD_DEPTH 16
 #define MAX_FIELD_NAME_BYTES 200
+#define MAX_SKIPS 16
 #define TITLE_BYTES 120
 #define URI_HEADER_BYTES 256
 
@@ -29,13 +32,26 @@ char *step_title(const Step *prompt)
     return NULL;
 }
 
-static Part *add_part(Step *step, PartKind kind)
+static Part *append_part(Step *step, PartKind kind)
 {
     Part *part = memset(arena_alloc(step->arena, sizeof *part), 0, sizeof *part);
     part->kind = kind;
     *(step->last_part ? &step->last_part->next : &step->parts) = part;
     step->last_part = part;
     return part;
+}
+
+/* Past the limit, one skip stands for the rest, and sources fill in a part that nobody reads. */
+static Part *add_part(Step *step, PartKind kind)
+{
+    if (step->part_count++ < LIMIT_STEP_PARTS)
+        return append_part(step, kind);
+    if (!step->spare) {
+        append_part(step, PART_SKIPPED)->text =
+            text_printf(step->arena, "more than %zu parts", LIMIT_STEP_PARTS);
+        step->spare = arena_alloc(step->arena, sizeof(Part));
+    }
+    return memset(step->spare, 0, sizeof(Part));
 }
 
 Part *step_add_text(Step *step, PartKind kind, Text text)
@@ -73,6 +89,10 @@ Attachment *step_add_attachment(Step *step, Text name, Text mime)
 
 void step_skip(Step *step, const char *format, ...)
 {
+    if (step->skip_count++ == MAX_SKIPS)
+        step_add_text(step, PART_SKIPPED, TEXT("more parts that cannot be read"));
+    if (step->skip_count > MAX_SKIPS)
+        return;
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *reason = g_strdup_vprintf(format, arguments);
@@ -138,6 +158,18 @@ static Text child_name(Arena *arena, Text parent, const Token *container, const 
     return parent.length ? text_printf(arena, "%.*s.%.*s", TEXT_ARGS(parent), TEXT_ARGS(key)) : key;
 }
 
+/* Each item repeats its container's name, so a small record could flatten into gigabytes. */
+static gboolean afford_items(Step *step, Text name, const Token *container)
+{
+    gsize cost = step->field_bytes;
+    TOKEN_FOREACH (item, container)
+        cost += name.length + sizeof(Field);
+    if (cost > LIMIT_RECORD_BYTES)
+        return FALSE;
+    step->field_bytes = cost;
+    return TRUE;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): stops at MAX_FIELD_DEPTH. */
 static void flatten(Step *step, Fields *fields, Text name, const Token *value, int depth)
 {
@@ -149,7 +181,8 @@ static void flatten(Step *step, Fields *fields, Text name, const Token *value, i
         attachment_set_base64(step_add_attachment(step, (Text){0}, mime), step, value);
     } else if (type == TOKEN_STRING) {
         fields_add(fields, step->arena, name, token_text(step->arena, value));
-    } else if (type == TOKEN_BOOLEAN || type == TOKEN_NUMBER || depth == MAX_FIELD_DEPTH) {
+    } else if (type == TOKEN_BOOLEAN || type == TOKEN_NUMBER || depth == MAX_FIELD_DEPTH ||
+               !afford_items(step, name, value)) {
         fields_add(fields, step->arena, name, text_clean(step->arena, token_raw(value)));
     } else {
         guint index = 0;

@@ -11,5 +11,7 @@
 /* Keys and values in one JSON record. */
 #define LIMIT_JSON_TOKENS (4 * MIB)
 #define LIMIT_JSON_DEPTH 256
+/* Texts, tool calls and attachments in one record. */
+#define LIMIT_STEP_PARTS (64 * KIB)
 /* Sub-sessions nested deeper are listed in their workspace, so that paths fit in PATH_MAX. */
 #define LIMIT_SESSION_DEPTH 24

@@ -72,6 +72,12 @@ typedef struct {
     Usage usage;
     Part *parts;
     Part *last_part;
+
+    /* These keep a hostile record from costing far more than its size. */
+    gsize field_bytes;
+    guint part_count;
+    guint skip_count;
+    Part *spare;
 } Step;
 
 /* The start of a prompt, to name a session that has no title. For g_free(); NULL without text. */
@@ -101,6 +107,7 @@ void attachment_set_bytes(Attachment *attachment, Step *step, Text bytes);
 
 /*
  * Flattens any JSON value into `fields`, as "path", "edits[0].text" and so on, under `name` (which
- * may be ""). A base64 `data:` URI in it becomes an attachment instead.
+ * may be ""). A base64 `data:` URI in it becomes an attachment instead. What is too deep or too
+ * wide to flatten stays JSON.
  */
 void step_add_fields(Step *step, Fields *fields, const char *name, const Token *value);

@@ -8,11 +8,17 @@
 #include "edit/survey.h"
 #include "fuzz.h"
 
+/* Most values are ids and single words. As seeds, all of them would crowd out the records. */
+#define LONGEST_ID 48
+
 static void prepare(void)
 {
     const GArray *slots = scratch_slots();
-    for (guint i = 0; i < slots->len; i++)
-        seed_add_choice(i, text_of_bytes(g_array_index(slots, Slot, i).original));
+    for (guint i = 0; i < slots->len; i++) {
+        Text value = text_of_bytes(g_array_index(slots, Slot, i).original);
+        if (value.length > LONGEST_ID || i % 8 == 0)
+            seed_add_choice(i, value);
+    }
     g_autoptr(View) view = catalog_view(scratch_catalog());
     g_assert_cmpuint(view->entries->len, >, 0);
 }

@@ -318,6 +318,13 @@ const char *catalog_mountpoint(const Catalog *catalog)
     return catalog->mountpoint;
 }
 
+gboolean catalog_has_lost(Catalog *catalog, guint64 key)
+{
+    catalog_refresh(catalog);
+    g_autoptr(View) view = catalog_view(catalog);
+    return !view_entry(view, key);
+}
+
 View *catalog_view(Catalog *catalog)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);

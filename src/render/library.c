@@ -126,6 +126,20 @@ static void release(Library *library, const guint64 *key)
     g_cond_broadcast(&library->built);
 }
 
+/* Whether the store was not as it had been listed. */
+static gboolean is_overtaken(const GError *failure)
+{
+    return error_code(failure) == ESTALE || error_code(failure) == ENOENT;
+}
+
+/* FALSE, with ENOENT, where the failure comes of the session having been deleted. */
+static gboolean check_still_there(Library *library, const Entry *entry, const GError *failure,
+                                  GError **error)
+{
+    return !is_overtaken(failure) || !catalog_has_lost(library->catalog, entry->key) ||
+           error_set(error, ENOENT, "the session is gone");
+}
+
 static Layout *build(Library *library, const Entry *entry, Format format, Layout *previous,
                      GError **error)
 {
@@ -137,7 +151,9 @@ static Layout *build(Library *library, const Entry *entry, Format format, Layout
             note_problems(library, entry, layout, NULL);
             return g_steal_pointer(&layout);
         }
-        if (error_code(failure) != ESTALE || attempt == BUILD_ATTEMPTS) {
+        if (!check_still_there(library, entry, failure, error))
+            return NULL;
+        if (!is_overtaken(failure) || attempt == BUILD_ATTEMPTS) {
             note_problems(library, entry, NULL, failure);
             error_set(error, EIO, "%s", failure->message);
             return NULL;
@@ -178,6 +194,8 @@ Layout *library_layout(Library *library, const Entry *entry, Format format, GErr
 
 static gboolean fail_reading(Library *library, const Entry *entry, GError *failure, GError **error)
 {
+    if (!check_still_there(library, entry, failure, error))
+        return FALSE;
     if (error_code(failure) == ESTALE)
         catalog_doubt(library->catalog, entry->conversation);
     else

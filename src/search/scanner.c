@@ -352,13 +352,6 @@ static gboolean read_on(Scanner *scan, Bench *bench, GError **error)
     return TRUE;
 }
 
-static gboolean is_gone(const Scanner *scan)
-{
-    catalog_refresh(scan->sought->catalog);
-    g_autoptr(View) view = catalog_view(scan->sought->catalog);
-    return !view_entry(view, scan->entry->key);
-}
-
 gboolean scanner_slice(Scanner *scan, Bench *bench, GError **error)
 {
     arena_reset(bench->arena);
@@ -377,7 +370,8 @@ gboolean scanner_slice(Scanner *scan, Bench *bench, GError **error)
                 &(Skip){scan->progress.messages,
                         g_strconcat("the rest of the session: ", failure->message, NULL)},
                 1);
-        scan->progress.is_done = error_code(failure) == EUCLEAN || is_gone(scan);
+        scan->progress.is_done = error_code(failure) == EUCLEAN ||
+                                 catalog_has_lost(scan->sought->catalog, scan->entry->key);
         if (scan->progress.is_done)
             return TRUE;
         if (error_code(failure) != ESTALE || attempt == ATTEMPTS)

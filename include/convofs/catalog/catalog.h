@@ -32,6 +32,9 @@ void catalog_refresh(Catalog *catalog);
 /* Says that a session is not what it was, though its store gave no sign. */
 void catalog_doubt(Catalog *catalog, Conversation *conversation);
 
+/* Refreshes, to tell whether a read failed only because its session has just been deleted. */
+gboolean catalog_has_lost(Catalog *catalog, guint64 key);
+
 /* A reference to the latest view. Never waits for I/O. */
 View *catalog_view(Catalog *catalog);
 

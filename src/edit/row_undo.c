@@ -3,6 +3,7 @@
  * It gets its old rowid back if that is free, because some readers go by that order.
  */
 #include "convofs/base/error.h"
+#include "convofs/base/hash.h"
 #include "row_changes.h"
 #include "row_values.h"
 
@@ -21,7 +22,6 @@ static void table_clear(Table *table)
     sqlite3_free(table->delete);
     sqlite3_free(table->insert);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
 
 /* A row of a full-text index has no key but its rowid, so it comes back there or not at all. */
 static gboolean is_keyed_by_rowid(Connection *connection, const char *name)
@@ -128,36 +128,96 @@ static gboolean put_back(const Table *table, GVariant *rows, GError **error)
     return TRUE;
 }
 
-static gboolean undo_edit(Connection *connection, GVariant *edit, GError **error)
+/* A TABLE_EDIT_TYPE. */
+typedef struct {
+    const char *name;
+    Table table;
+    const char *instead;
+    GVariant *instead_values;
+    GVariant *removed;
+    GVariant *added;
+} SavedEdit;
+
+static SavedEdit saved_edit_at(Connection *connection, GVariant *edits, gsize index)
 {
-    const char *name = NULL;
-    const char *instead = NULL;
+    SavedEdit edit = {0};
     gboolean is_shared = FALSE;
     g_autofree const char **columns = NULL;
-    g_autoptr(GVariant) instead_values = NULL;
-    g_autoptr(GVariant) removed = NULL;
-    g_autoptr(GVariant) added = NULL;
-    g_variant_get(edit, "(&s^a&sb&s@a" VALUE_TYPE "@a" ROW_TYPE "@a" ROW_TYPE ")", &name, &columns,
-                  &is_shared, &instead, &instead_values, &removed, &added);
-    g_auto(Table) table = table_of(connection, name, columns);
-    table.is_shared = is_shared;
+    g_variant_get_child(edits, index, "(&s^a&sb&s@a" VALUE_TYPE "@a" ROW_TYPE "@a" ROW_TYPE ")",
+                        &edit.name, &columns, &is_shared, &edit.instead, &edit.instead_values,
+                        &edit.removed, &edit.added);
+    edit.table = table_of(connection, edit.name, columns);
+    edit.table.is_shared = is_shared;
+    return edit;
+}
 
+static void saved_edit_clear(SavedEdit *edit)
+{
+    table_clear(&edit->table);
+    g_variant_unref(edit->instead_values);
+    g_variant_unref(edit->removed);
+    g_variant_unref(edit->added);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SavedEdit, saved_edit_clear)
+
+static gboolean undo_edit(const SavedEdit *edit, GError **error)
+{
+    const Table *table = &edit->table;
     gboolean found = FALSE;
-    if (!run_on_all(&table, table.find, added, &found, error))
+    if (!run_on_all(table, table->find, edit->added, &found, error))
         return FALSE;
     if (found)
-        return run_on_all(&table, table.delete, added, &found, error) &&
-               put_back(&table, removed, error);
+        return run_on_all(table, table->delete, edit->added, &found, error) &&
+               put_back(table, edit->removed, error);
     /* What was added is not there: it was never committed, or is undone already, or has changed. */
-    if (!run_on_all(&table, table.find, removed, &found, error))
+    if (!run_on_all(table, table->find, edit->removed, &found, error))
         return FALSE;
-    if (found || (is_shared && !*instead))
+    if (found || (table->is_shared && !*edit->instead))
         return TRUE;
-    if (!is_shared)
+    if (!table->is_shared)
         return moved_on(error);
-    Rows rows = rows_query(connection, instead, "");
-    bind_stored(&rows, 1, instead_values);
+    Rows rows = rows_query(table->connection, edit->instead, "");
+    bind_stored(&rows, 1, edit->instead_values);
     return rows_run(rows, error);
+}
+
+static gboolean undo_edits(Connection *connection, GVariant *edits, GError **error)
+{
+    for (gsize i = g_variant_n_children(edits); i-- > 0;) {
+        g_auto(SavedEdit) edit = saved_edit_at(connection, edits, i);
+        if (!undo_edit(&edit, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gpointer row_key(const SavedEdit *edit, GVariant *row)
+{
+    return GSIZE_TO_POINTER(
+        hash_bytes(hash_string(0, edit->name), g_variant_get_data(row), g_variant_get_size(row)));
+}
+
+/*
+ * Whether every row is as it was before the first edit. Where edits built on each other, the later
+ * ones cannot tell that from a change by someone else.
+ */
+static gboolean is_as_before(Connection *connection, GVariant *edits)
+{
+    g_autoptr(GHashTable) made = g_hash_table_new(NULL, NULL);
+    for (gsize i = 0; i < g_variant_n_children(edits); i++) {
+        g_auto(SavedEdit) edit = saved_edit_at(connection, edits, i);
+        for (gsize k = 0; !edit.table.is_shared && k < g_variant_n_children(edit.removed); k++) {
+            g_autoptr(GVariant) row = g_variant_get_child_value(edit.removed, k);
+            gboolean found = g_hash_table_contains(made, row_key(&edit, row));
+            if (!found && !(run_on_row(&edit.table, edit.table.find, row, &found, NULL) && found))
+                return FALSE;
+        }
+        for (gsize k = 0; k < g_variant_n_children(edit.added); k++) {
+            g_autoptr(GVariant) row = g_variant_get_child_value(edit.added, k);
+            g_hash_table_add(made, row_key(&edit, row));
+        }
+    }
+    return TRUE;
 }
 
 static gboolean rewrite_header(Connection *connection, GError **error)
@@ -170,10 +230,13 @@ static gboolean rewrite_header(Connection *connection, GError **error)
 
 gboolean row_undo(Connection *connection, GVariant *edits, GError **error)
 {
-    for (gsize i = g_variant_n_children(edits); i-- > 0;) {
-        g_autoptr(GVariant) edit = g_variant_get_child_value(edits, i);
-        if (!undo_edit(connection, edit, error))
-            return FALSE;
-    }
-    return rewrite_header(connection, error);
+    g_autoptr(GError) failure = NULL;
+    if (!connection_run(connection, "SAVEPOINT undo", error))
+        return FALSE;
+    if (undo_edits(connection, edits, &failure) ||
+        (error_code(failure) == ESTALE && connection_run(connection, "ROLLBACK TO undo", NULL) &&
+         is_as_before(connection, edits)))
+        return rewrite_header(connection, error);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
 }

@@ -56,9 +56,9 @@ Fd file_open_parent(const char *root, const char *relative, mode_t create, GErro
     g_auto(Fd) directory = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (char **name = names; name[1] && directory >= 0; name++) {
         g_auto(Fd) parent = directory;
-        if (create)
-            mkdirat(parent, *name, create);
-        directory = openat(parent, *name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        directory = create && mkdirat(parent, *name, create) < 0 && errno != EEXIST
+                        ? -1
+                        : openat(parent, *name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     }
     if (directory < 0)
         error_from_errno(error, "cannot open %s/%s", root, relative);

@@ -138,7 +138,7 @@ gboolean job_open_journal(Job *job, GError **error)
     g_string_replace(name, " ", "_", 0);
     g_string_append_printf(name, "_%s", job->operation->verb);
     /* Only the agent and hash: a title is history, and would outlive a redaction here. */
-    if (job->reach.kind == REACH_SESSION)
+    if (job->reach.kind == REACH_SESSION && !job->operation->takes_secret)
         g_string_append(name, strrchr(job->subject, '_'));
     job->journal = journal_create(job->options->trash_directory, name->str, job->operation->verb,
                                   job->options->trash_days, error);

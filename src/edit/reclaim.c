@@ -60,7 +60,6 @@ static guint64 digest_of(const GArray *orphans, const Weight *weight)
  */
 static gboolean shrink(Job *job, Rebuild *rebuild, GArray *orphans, GError **error)
 {
-    job_open_journal(job, NULL); /* a full disk must not stop us */
     if (!rebuild_run(rebuild, orphans, &job->interrupt, error))
         return FALSE;
     if (!orphans->len)
@@ -106,6 +105,8 @@ static gboolean reclaim_database(Reclaim *reclaim, Weighing weighing, guint64 ke
     gint64 litter = rebuild_litter(path);
     gint64 size = database_size(path);
     g_auto(Rebuild) rebuild = {.directory = -1};
+    if (is_real)
+        job_open_journal(job, NULL); /* a full disk must not stop us */
     if (is_real && !(rebuild_begin(&rebuild, path, error) && rebuild_settle(&rebuild, error)))
         return FALSE;
     g_autoptr(GArray) orphans = weighing.orphans = g_array_new(FALSE, FALSE, sizeof(Orphan));

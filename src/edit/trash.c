@@ -170,7 +170,9 @@ static void recover(Journal *journal, Catalog *catalog, GPtrArray *notes)
 {
     gboolean was_restoring = journal->stage == JOURNAL_RESTORING;
     g_autoptr(GString) result =
-        g_string_new(journal->units->len || was_restoring ? "" : "; nothing of it can be undone");
+        g_string_new(journal->units->len || was_restoring
+                         ? ""
+                         : "; it may be unfinished, and there is nothing to undo");
     recover_units(journal, catalog, result);
     if (journal->stage == JOURNAL_AT_REST && !result->len)
         return;

@@ -183,6 +183,7 @@ static gboolean overwrite(Work *work, GError **error)
 {
     Job *job = work->redaction.job;
     job->pledge->is_begun = TRUE;
+    job_open_journal(job, NULL); /* only so that the next mount can tell of a crash */
     if (!visit_sites(work, STAGE_OVERWRITE, error))
         return FALSE;
     for (guint i = 0; i < work->trash->len; i++) {

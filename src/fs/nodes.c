@@ -179,6 +179,12 @@ gboolean nodes_known_attributes(Nodes *nodes, const Node *node, guint64 version,
     return node->has_attributes && node->scope->cached_version == version;
 }
 
+guint64 nodes_told_size(Nodes *nodes, const Node *node)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);
+    return node->attributes.size;
+}
+
 static void take_if_unfilled(Node *node, GArray **files, guint64 *budget)
 {
     if (node->is_filled || !node->has_attributes || !node->type->is_prefilled)

@@ -96,6 +96,9 @@ typedef struct {
 GArray *nodes_take_unfilled(Nodes *nodes, Node *node, gboolean itself, guint64 version,
                             guint64 budget);
 
+/* The size that the kernel was last given, of whichever version; 0 for a volatile file. */
+guint64 nodes_told_size(Nodes *nodes, const Node *node);
+
 /*
  * Calls `stale` for each cached node whose scope has another version now, and takes it to be cached
  * no more. `stale` gets a reference, for nodes_forget(). Both callbacks run under the table's lock,

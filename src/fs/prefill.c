@@ -3,7 +3,7 @@
 static void store(Call *call, GString *buffer, guint64 size)
 {
     if (!call_read(call, (Span){0, (gint64)size}, g_string_truncate(buffer, 0), NULL) ||
-        buffer->len != size)
+        buffer->len != size || call->service->changes != call->changes)
         return;
     struct fuse_bufvec bytes = FUSE_BUFVEC_INIT(buffer->len);
     bytes.buf[0].mem = buffer->str;

@@ -138,11 +138,15 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
     g_autoptr(GString) out = g_string_new(NULL);
     guint64 version = call_version(&call);
     Span range = {offset, (gint64)size};
+    Span expected = span_within(range, nodes_told_size(call.service->nodes, call.node));
     if (!call_read(&call, range, out, &error) && error_code(error) == ESTALE) {
         g_clear_error(&error);
         g_clear_pointer(&call.layout, layout_unref);
         call_read(&call, range, g_string_truncate(out, 0), &error);
     }
+    /* With a sweep on its way, the kernel would fill a short read up to the old size with NULs. */
+    if (!error && (gint64)out->len < expected.length)
+        error_set(&error, ESTALE, "the file became shorter while it was read");
     nodes_note_cached(call.service->nodes, call.node, version, NULL);
     GArray *neighbours =
         call.node->type->foretells_neighbours

@@ -6,6 +6,7 @@
  */
 #include "convofs/base/database.h"
 
+#include "convofs/base/companions.h"
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
 #include "convofs/base/hash.h"
@@ -33,7 +34,7 @@ Database *database_new(const char *path)
 {
     Database *database = g_new0(Database, 1);
     database->path = g_strdup(path);
-    database->wal_path = g_strconcat(path, "-wal", NULL);
+    database->wal_path = database_companion(path, "-wal");
     database->detached = file_is_remote(path);
     g_mutex_init(&database->lock);
     g_mutex_init(&database->watcher_lock);

@@ -201,3 +201,12 @@ const char *path_below(const char *path, const char *directory)
         return rest + 1;
     return !*rest || rest[-1] == '/' ? rest : NULL;
 }
+
+gboolean path_is_same(const char *a, const char *b)
+{
+    if (g_str_equal(a, b))
+        return TRUE;
+    g_autofree char *real_a = realpath(a, NULL);
+    g_autofree char *real_b = realpath(b, NULL);
+    return real_a && real_b && g_str_equal(real_a, real_b);
+}

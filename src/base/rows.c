@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "convofs/base/companions.h"
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
 #include "convofs/base/hash.h"
@@ -27,10 +28,8 @@ static void configure_sqlite(void)
 /* SQLite would wait for ever to open a FIFO in the place of one. */
 static gboolean check_side_files(const char *path, GError **error)
 {
-    static const char *const SUFFIXES[] = {"-journal", "-wal", "-shm"};
-    g_autofree char *real = realpath(path, NULL);
-    for (gsize i = 0; real && i < G_N_ELEMENTS(SUFFIXES); i++) {
-        g_autofree char *side = g_strconcat(real, SUFFIXES[i], NULL);
+    for (const char *const *suffix = DATABASE_COMPANIONS; *suffix; suffix++) {
+        g_autofree char *side = database_companion(path, *suffix);
         struct stat status;
         if (stat(side, &status) == 0 && !S_ISREG(status.st_mode))
             return error_set(error, EIO, "%s is not a regular file", path_name(side));

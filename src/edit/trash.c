@@ -140,7 +140,7 @@ Sparing trash_sparing(const EditOptions *options, const Store *store)
             return SPARE_ALL;
         for (guint i = 0; journal && i < journal->units->len; i++) {
             const Unit *unit = journal->units->pdata[i];
-            if (g_str_equal(unit->store, store->path))
+            if (path_is_same(unit->store, store->path))
                 sparing = MAX(sparing, unit->is_whole ? SPARE_RESTORABLE : SPARE_ALL);
         }
     }

@@ -4,15 +4,6 @@
 #include "file_changes.h"
 #include "row_changes.h"
 
-static gboolean is_same_path(const char *a, const char *b)
-{
-    if (g_str_equal(a, b))
-        return TRUE;
-    g_autofree char *real_a = realpath(a, NULL);
-    g_autofree char *real_b = realpath(b, NULL);
-    return real_a && real_b && g_str_equal(real_a, real_b);
-}
-
 Store *unit_store(const Unit *unit, Catalog *catalog)
 {
     g_autoptr(GPtrArray) reports = catalog_stores(catalog);
@@ -20,7 +11,7 @@ Store *unit_store(const Unit *unit, Catalog *catalog)
         Store *store = ((const StoreReport *)reports->pdata[i])->store;
         if (g_str_equal(store->source->agent->word, unit->agent) &&
             g_str_equal(store->source->format, unit->format) &&
-            is_same_path(store->path, unit->store))
+            path_is_same(store->path, unit->store))
             return store;
     }
     return NULL;

@@ -1,5 +1,6 @@
 #include "indexing.h"
 
+#include "convofs/base/companions.h"
 #include "convofs/base/file.h"
 #include "convofs/base/hash.h"
 
@@ -12,8 +13,8 @@ guint64 store_fingerprint(const Store *store, gint64 *modified)
     guint64 fingerprint = file_stamp(&status);
     *modified = file_modified(&status);
     /* A reader makes an empty WAL where there was none, and root changes the ctime of one. */
-    g_autofree char *wal = g_strconcat(store->path, "-wal", NULL);
-    if (stat(wal, &status) < 0 || status.st_size == 0)
+    status = database_log_status(store->path);
+    if (status.st_size == 0)
         return fingerprint;
     *modified = MAX(*modified, file_modified(&status));
     status.st_ctim = status.st_mtim;

@@ -7,8 +7,6 @@
 
 #define IS_SYMLINK "a symlink, which is not followed"
 
-const char *const DATABASE_COMPANIONS[] = {"-wal", "-shm", "-journal", NULL};
-
 static void area_clear(gpointer data)
 {
     Area *area = data;
@@ -237,12 +235,4 @@ gint64 database_size(const char *path)
 {
     struct stat status;
     return database_log_status(path).st_size + (stat(path, &status) == 0 ? status.st_size : 0);
-}
-
-struct stat database_log_status(const char *path)
-{
-    g_autofree char *real = realpath(path, NULL);
-    g_autofree char *log = g_strconcat(real ? real : path, "-wal", NULL);
-    struct stat status;
-    return stat(log, &status) == 0 ? status : (struct stat){0};
 }

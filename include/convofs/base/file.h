@@ -60,3 +60,6 @@ const char *path_name(const char *path);
 
 /* What follows `directory` in `path`: "" for the directory itself, NULL for a path outside it. */
 const char *path_below(const char *path, const char *directory);
+
+/* Whether they are equal, or lead to one file once symlinks are resolved. */
+gboolean path_is_same(const char *a, const char *b);

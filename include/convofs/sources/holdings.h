@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "convofs/base/companions.h"
+
 #include "convofs/base/file.h"
 #include "convofs/base/interrupt.h"
 #include "convofs/sources/source.h"
@@ -111,14 +113,8 @@ gboolean holdings_problem_is_symlink(const char *problem);
 /* Opens a file that is no database. `access` is O_RDONLY or O_RDWR. */
 Fd held_file_open(const HeldFile *file, int access, GError **error);
 
-/* What SQLite adds to a database's name for the files beside it, ending in NULL. */
-extern const char *const DATABASE_COMPANIONS[];
-
-/* A database's size with theirs, as it is now. */
+/* A database's size with its companions', as it is now. */
 gint64 database_size_on_disk(const char *path);
 
 /* The same with only its -wal: the -shm comes and goes. */
 gint64 database_size(const char *path);
-
-/* Of its -wal; zeroes where there is none. */
-struct stat database_log_status(const char *path);

@@ -90,12 +90,10 @@ static gboolean copy_database(Copier *copier, SavedFile *saved, Fd to, struct ti
                               GError **error)
 {
     g_autofree char *target = g_build_filename(copier->directory, saved->place, NULL);
-    g_autofree char *log = g_strconcat(saved->file->path, "-wal", NULL);
-    struct stat status;
+    struct stat log = database_log_status(saved->file->path);
     *modified = saved->file->status.st_mtim;
-    if (stat(log, &status) == 0 && status.st_size &&
-        file_modified(&status) > file_modified(&saved->file->status))
-        *modified = status.st_mtim;
+    if (log.st_size && file_modified(&log) > file_modified(&saved->file->status))
+        *modified = log.st_mtim;
     if (!backup_database(saved, target, &copier->interrupt, error))
         return FALSE;
     saved->size = lseek(to, 0, SEEK_END);

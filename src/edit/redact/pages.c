@@ -86,7 +86,7 @@ gboolean pages_search(Site *site, Connection *connection, GError **error)
     /* SQLite locks neither of these. */
     for (const char *const *suffix = (const char *const[]){"-wal", "-journal", NULL}; *suffix;
          suffix++) {
-        g_autofree char *path = g_strconcat(site->file->path, *suffix, NULL);
+        g_autofree char *path = database_companion(site->file->path, *suffix);
         g_auto(Fd) fd = file_open(path, NULL);
         if (fd >= 0 && !sieve(secret, readable_of_file(fd), interrupt, &found, error))
             return FALSE;
@@ -125,10 +125,7 @@ static gboolean take_lock(Pages *pages, GError **error)
     if (!interrupt_check(&pages->site->redaction->job->interrupt, error) ||
         !connection_run(pages->connection, "BEGIN IMMEDIATE", error))
         return FALSE;
-    g_autofree char *log =
-        g_strconcat(sqlite3_db_filename(pages->connection->handle, "main"), "-wal", NULL);
-    struct stat status;
-    return ((stat(log, &status) < 0 || status.st_size == 0) &&
+    return (database_log_status(pages->site->file->path).st_size == 0 &&
             read_pragma(pages, "PRAGMA data_version") == pages->version) ||
            error_set(error, EBUSY, "another program is writing to it");
 }

@@ -3,6 +3,7 @@
 #include "../../files/fileedit.h"
 #include "bubble.h"
 #include "composer.h"
+#include "convofs/base/companions.h"
 #include "convofs/base/error.h"
 #include "convofs/base/holders.h"
 #include "store.h"
@@ -35,9 +36,7 @@ static gboolean check_lock_file(const IdeStore *store, GError **error)
 /* Opened as immutable, since it may be on its way out and reading must not touch its files. */
 static gboolean surely_lacks_manifest(const char *path)
 {
-    g_autofree char *log = g_strconcat(path, "-wal", NULL);
-    struct stat status;
-    if (stat(log, &status) == 0 && status.st_size)
+    if (database_log_status(path).st_size)
         return FALSE;
     g_autoptr(Connection) connection = connection_open(path, "mode=ro&immutable=1", NULL);
     if (!connection)

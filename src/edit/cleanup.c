@@ -65,12 +65,21 @@ static gboolean is_finished_subagent(const Cleanup *cleanup, const Entry *entry)
     return finished;
 }
 
+/* One that is left only in a backup does not: the agent cannot open that. */
 static gboolean holds_copy_of(const Cleanup *cleanup, const Entry *source, const Survey *fork)
 {
     g_auto(Survey) start = {0};
-    return source && !g_hash_table_contains(cleanup->doomed, source) &&
+    return source && !((const Session *)source->copies->pdata[0])->store->backup &&
+           !g_hash_table_contains(cleanup->doomed, source) &&
            survey_entry(cleanup, source, (MessageRange){0, fork->last_message}, &start) &&
            start.digest == fork->digest;
+}
+
+/* Only the served copy is compared, and another that would go with it may have gone further. */
+static gboolean has_other_live_copy(const Entry *entry)
+{
+    g_autoptr(GPtrArray) copies = conversation_copies(entry->conversation);
+    return copies->len > 1 && !((const Session *)copies->pdata[1])->store->backup;
 }
 
 /* Where a store keeps no link, a fork still shows by messages that are older than itself. */
@@ -79,7 +88,7 @@ static gboolean is_unused_fork(const Cleanup *cleanup, const Entry *entry)
     g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
     g_auto(Survey) first = {0};
     g_auto(Survey) fork = {0};
-    if (entry->children->len || entry->parent ||
+    if (entry->children->len || entry->parent || has_other_live_copy(entry) ||
         !survey_entry(cleanup, entry, (MessageRange){0, 1}, &first) ||
         (!session->forked_from && first.last_time >= session->created) ||
         !survey_entry(cleanup, entry, ALL_MESSAGES, &fork) || !fork.last_message ||

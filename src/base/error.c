@@ -24,6 +24,11 @@ gboolean error_from_errno(GError **error, const char *format, ...)
     return error_set(error, code, "%s: %s", subject, g_strerror(code));
 }
 
+gboolean error_pass(GError **error, const GError *failure)
+{
+    return error_set(error, error_code(failure), "%s", failure->message);
+}
+
 int error_code(const GError *error)
 {
     if (!error)

@@ -65,6 +65,11 @@ Connection *connection_open(const char *path, const char *parameters, GError **e
     return g_steal_pointer(&connection);
 }
 
+void connection_allow_large_rows(Connection *connection)
+{
+    sqlite3_limit(connection->handle, SQLITE_LIMIT_LENGTH, G_MAXINT);
+}
+
 void connection_close(Connection *connection)
 {
     g_hash_table_unref(connection->statements);

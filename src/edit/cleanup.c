@@ -185,7 +185,7 @@ static gboolean perform(Job *job, GError **error)
     }
     g_autofree char *sessions = counted(g_hash_table_size(doomed), "session");
     job_say(job, "%s %s in all", job_tense(job, "would delete", "deleted"), sessions);
-    return !failure || error_set(error, error_code(failure), "%s", failure->message);
+    return !failure || error_pass(error, failure);
 }
 
 const Operation cleanup_operation = {

@@ -175,6 +175,15 @@ static gboolean prepare_contents(FileBatch *batch, const Change *change, Fd pare
     return ok;
 }
 
+static void note_other_links(FileBatch *batch, const Change *change, Fd directory, const char *path)
+{
+    struct stat status;
+    if (fstatat(directory, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISREG(status.st_mode) && status.st_nlink > 1)
+        g_ptr_array_add(batch->left,
+                        g_strdup_printf("other hard links to %s/%s", change->place, path));
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DIRECTORY_DEPTH */
 static gboolean prepare_removal(FileBatch *batch, const Change *change, Fd directory,
                                 const char *path, int depth, GError **error)
@@ -188,9 +197,7 @@ static gboolean prepare_removal(FileBatch *batch, const Change *change, Fd direc
         return FALSE;
     if (S_ISREG(status.st_mode))
         batch->saving += status.st_size;
-    if (S_ISREG(status.st_mode) && status.st_nlink > 1)
-        g_ptr_array_add(batch->left,
-                        g_strdup_printf("other hard links to %s/%s", change->place, path));
+    note_other_links(batch, change, directory, path);
     FileStep *step = add_step(batch, change, path);
     step->status = status;
     return !batch->journal || save_removed(batch, step, directory, error);
@@ -275,6 +282,8 @@ gboolean file_batch_prepare(FileBatch *batch, const Change *change, GError **err
         rewrite_discard_leftover(directory);
     if (change->kind == CHANGE_REMOVE_PATH)
         return prepare_removal(batch, change, directory, change->path, 0, error);
+    if (change->kind == CHANGE_SPLICE_FILE)
+        note_other_links(batch, change, directory, change->path);
     batch->saving += splices_saving(&change->splices);
     if (batch->only_estimates)
         return TRUE;

@@ -101,7 +101,7 @@ static gboolean connect_to(Journal *journal, GError **error)
     journal->connection = connection_open(journal->path, "mode=rw", error);
     if (!journal->connection)
         return fail(error);
-    sqlite3_limit(journal->connection->handle, SQLITE_LIMIT_LENGTH, G_MAXINT);
+    connection_allow_large_rows(journal->connection);
     return (connection_run(journal->connection, "PRAGMA synchronous = EXTRA", error) &&
             connection_run(journal->connection, "PRAGMA secure_delete = OFF", error)) ||
            fail(error);

@@ -91,7 +91,7 @@ static Connection *open_whole(const char *path, const char *parameters, const In
 {
     Connection *connection = connection_open(path, parameters, error);
     if (connection) {
-        sqlite3_limit(connection->handle, SQLITE_LIMIT_LENGTH, G_MAXINT);
+        connection_allow_large_rows(connection);
         sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_ENABLE_FKEY, 0, NULL);
         sqlite3_progress_handler(connection->handle, STEPS_BETWEEN_CHECKS, is_interrupted,
                                  (void *)interrupt);

@@ -137,7 +137,7 @@ static gboolean pass_over(Reclaim *reclaim, const char *path, guint64 key, GErro
                           GError **error)
 {
     if (!job_may_skip(reclaim->job, key, failure))
-        return error_set(error, error_code(failure), "%s", failure->message);
+        return error_pass(error, failure);
     job_say(reclaim->job, "skipped %s: %s", path, failure->message);
     if (!reclaim->refusal || (is_failure(failure) && !is_failure(reclaim->refusal))) {
         g_clear_error(&reclaim->refusal);
@@ -213,7 +213,7 @@ static gboolean perform(Job *job, GError **error)
     }
     g_autoptr(GError) refusal = reclaim.refusal;
     if (ok && refusal && (!reclaim.databases || (job->mode == JOB_RUN && is_failure(refusal))))
-        ok = error_set(error, error_code(refusal), "%s", refusal->message);
+        ok = error_pass(error, refusal);
     job->reports_savings = ok || reclaim.databases;
     return ok;
 }

@@ -141,10 +141,13 @@ static gboolean act_on(Job *job, const char *name, EntryAction action, guint *co
     g_auto(Fd) turn = job->mode == JOB_PLAN ? -1 : job_take_turn(job, error);
     if (job->mode != JOB_PLAN && turn < 0)
         return FALSE;
-    g_autoptr(Journal) journal =
-        trash_open(job->options, job->catalog, name, is_for_all(job) ? NULL : error);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Journal) journal = trash_open(job->options, job->catalog, name, &failure);
+    if (!journal && error_code(failure) == ENOENT)
+        return is_for_all(job) || error_pass(error, failure);
     if (!journal)
-        return is_for_all(job);
+        return error_set(error, error_code(failure), "%s/%s" JOURNAL_SUFFIX " cannot be read: %s",
+                         job->options->trash_directory, name, failure->message);
     (*count)++;
     if (!job_pledge(job, key, 0, (guint64)journal->time, error) || !action(job, journal, error))
         return FALSE;
@@ -172,7 +175,7 @@ static gboolean act_on_named(Job *job, EntryAction action, GError **error)
     }
     if (!count && !first)
         job_say(job, "the trash is empty");
-    return !first || error_set(error, error_code(first), "%s", first->message);
+    return !first || error_pass(error, first);
 }
 
 static gboolean restore(Job *job, GError **error)

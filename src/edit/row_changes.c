@@ -27,7 +27,7 @@ Connection *row_writer_open(const char *path, gboolean erase, GError **error)
     if (!connection)
         return NULL;
     /* Rows too large to show must still go with their session, and come back with it. */
-    sqlite3_limit(connection->handle, SQLITE_LIMIT_LENGTH, G_MAXINT);
+    connection_allow_large_rows(connection);
     sqlite3_db_config(connection->handle, SQLITE_DBCONFIG_ENABLE_FKEY, 0, NULL);
     if (!connection_run(connection, "PRAGMA synchronous = FULL", error) ||
         !connection_run(connection, "PRAGMA cache_size = -16384", error) ||

@@ -121,7 +121,7 @@ static gboolean put_back(const Table *table, GVariant *rows, GError **error)
         if (is_there || run_on_row(table, table->insert, row, &is_there, &failure))
             continue;
         if (error_code(failure) != EEXIST)
-            return error_set(error, error_code(failure), "%s", failure->message);
+            return error_pass(error, failure);
         if (!table->is_shared)
             return moved_on(error);
     }

@@ -197,7 +197,7 @@ static gboolean perform(Job *job, GError **error)
     if (strip.sessions > 1 || (ok && !strip.sessions))
         say_stripped(&strip, sessions, strip.calls, strip.reasoning);
     if (ok && refusal && !strip.sessions && job->mode == JOB_RUN)
-        return error_set(error, error_code(refusal), "%s", refusal->message);
+        return error_pass(error, refusal);
     return ok;
 }
 

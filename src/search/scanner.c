@@ -276,7 +276,7 @@ static gboolean read_passing_block(Scanner *scan, Blocks *blocks, Bench *bench, 
         blocks_hash(blocks) == place->hash)
         return TRUE;
     if (failure && error_code(failure) != ESTALE)
-        return error_set(error, error_code(failure), "%s", failure->message);
+        return error_pass(error, failure);
     catalog_doubt(scan->sought->catalog, scan->entry->conversation);
     return distrust(scan, error);
 }

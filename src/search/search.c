@@ -247,8 +247,7 @@ gboolean search_end_wait(Search *search, guint page, const Interrupt *interrupt,
     while (g_array_index(search->wants, guint64, index) != wanted)
         index++;
     g_array_remove_index_fast(search->wants, index);
-    return is_wanted && (has_hits(search, wanted) || error_set(error, error_code(search->failure),
-                                                               "%s", search->failure->message));
+    return is_wanted && (has_hits(search, wanted) || error_pass(error, search->failure));
 }
 
 char *search_describe(Search *search)

@@ -232,7 +232,7 @@ gboolean searcher_wait(Searcher *searcher, Search *search, guint page, const Int
     search->last_used = g_get_monotonic_time();
     /* Someone who gave up on a later page may well go on from the one before. */
     search->was_interrupted = error_code(failure) == EINTR && !search_is_ready(search, 1);
-    return ok || error_set(error, error_code(failure), "%s", failure->message);
+    return ok || error_pass(error, failure);
 }
 
 SearchReport searcher_report(Searcher *searcher)

@@ -13,6 +13,9 @@ gboolean error_set(GError **error, int code, const char *format, ...) G_GNUC_PRI
 /* The same for a failed system call: the code is errno, and its text ends the message. */
 gboolean error_from_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* The same with a copy of `failure`. */
+gboolean error_pass(GError **error, const GError *failure);
+
 /* The errno value of `error`: 0 for NULL, EIO for an error from a library. */
 int error_code(const GError *error);
 

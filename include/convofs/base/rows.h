@@ -31,6 +31,9 @@ Connection *connection_open(const char *path, const char *parameters, GError **e
 void connection_close(Connection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_close)
 
+/* Lifts the record limit, for work that must carry every row. */
+void connection_allow_large_rows(Connection *connection);
+
 /* Runs one statement that has no parameters, ignoring its rows. */
 gboolean connection_run(Connection *connection, const char *sql, GError **error);
 

@@ -26,7 +26,7 @@ static int on_progress(void *data)
 
 static void prepare(Connection *connection, Watch *watch)
 {
-    sqlite3_limit(connection->handle, SQLITE_LIMIT_LENGTH, G_MAXINT);
+    connection_allow_large_rows(connection);
     sqlite3_progress_handler(connection->handle, STEPS_BETWEEN_CHECKS, on_progress, watch);
 }
 

@@ -76,7 +76,7 @@ static gboolean visit_lines(const Visit *visit, GError **error)
         else if (interrupt_check(&visit->site->redaction->job->interrupt, &failure))
             visit_record(visit, line.offset, line.text, &failure);
     }
-    return !failure || error_set(error, error_code(failure), "%s", failure->message);
+    return !failure || error_pass(error, failure);
 }
 
 static gboolean visit_text(const Visit *visit, gint64 size, GError **error)

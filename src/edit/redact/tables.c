@@ -294,7 +294,7 @@ gboolean visit_database(Site *site, GError **error)
         site->writes ? row_writer_open(path, TRUE, error) : database_connect(path, error);
     if (!connection)
         return FALSE;
-    sqlite3_limit(connection->handle, SQLITE_LIMIT_LENGTH, G_MAXINT);
+    connection_allow_large_rows(connection);
     for (gsize i = 0; i < G_N_ELEMENTS(KINDS); i++) {
         if (!visit_kind(site, connection, &KINDS[i], error))
             return FALSE;

@@ -84,8 +84,7 @@ static gboolean move_named_in(const SavedOutputs *outputs, const char *transcrip
     g_autoptr(LineReader) reader = line_reader_new(fd, 0);
     for (Line line; fd >= 0 && from->len && line_reader_next(reader, &line, &failure);)
         move_named(outputs, line.text, from, to);
-    return !failure || error_code(failure) == ENOENT ||
-           error_set(error, error_code(failure), "%s", failure->message);
+    return !failure || error_code(failure) == ENOENT || error_pass(error, failure);
 }
 
 void saved_outputs_doom_named(SavedOutputs *outputs, Text stored)

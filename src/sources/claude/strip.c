@@ -67,10 +67,12 @@ static gboolean release_results(Strip *strip)
     TOKEN_FOREACH (block, claude_row_content(strip->entry->root)) {
         if (!claude_block_is(block, "tool_result"))
             continue;
-        if (is_unwanted_block(block, strip))
+        if (is_unwanted_block(block, strip)) {
             saved_outputs_doom_named(strip->outputs, token_raw(block));
-        else
+        } else {
+            saved_outputs_need_named(strip->outputs, token_raw(block));
             any_stays = TRUE;
+        }
     }
     return any_stays;
 }

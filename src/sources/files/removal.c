@@ -46,13 +46,18 @@ void removal_add_starting(ChangeSet *set, const char *root, const char *start, c
 
 SavedOutputs saved_outputs_list(const char *root, char *directory, const char *owner)
 {
-    return (SavedOutputs){root, owner, directory, list_names(root, directory),
-                          g_ptr_array_new_with_free_func(g_free)};
+    return (SavedOutputs){root,
+                          owner,
+                          directory,
+                          list_names(root, directory),
+                          g_ptr_array_new_with_free_func(g_free),
+                          g_hash_table_new(g_str_hash, g_str_equal)};
 }
 
 void saved_outputs_clear(SavedOutputs *outputs)
 {
     g_clear_pointer(&outputs->directory, g_free);
+    g_clear_pointer(&outputs->needed, g_hash_table_unref);
     g_clear_pointer(&outputs->kept, g_ptr_array_unref);
     g_clear_pointer(&outputs->doomed, g_ptr_array_unref);
 }
@@ -92,6 +97,29 @@ void saved_outputs_doom_named(SavedOutputs *outputs, Text stored)
     move_named(outputs, stored, outputs->kept, outputs->doomed);
 }
 
+void saved_outputs_need_named(SavedOutputs *outputs, Text stored)
+{
+    const guint kept = outputs->kept->len;
+    const guint count = kept + outputs->doomed->len;
+    for (guint i = count && holds(stored, outputs->owner) ? count : 0; i-- > 0;) {
+        char *name = i < kept ? outputs->kept->pdata[i] : outputs->doomed->pdata[i - kept];
+        if (holds(stored, name))
+            g_hash_table_add(outputs->needed, name);
+    }
+}
+
+static void spare_needed(SavedOutputs *outputs, ChangeSet *set)
+{
+    for (guint i = outputs->doomed->len; i-- > 0;) {
+        const char *name = outputs->doomed->pdata[i];
+        if (!g_hash_table_contains(outputs->needed, name))
+            continue;
+        changes_leave(set, "%s/%s/%s, which a message that stays still names", outputs->root,
+                      outputs->directory, name);
+        g_ptr_array_add(outputs->kept, g_ptr_array_steal_index_fast(outputs->doomed, i));
+    }
+}
+
 gboolean saved_outputs_doom_named_in(SavedOutputs *outputs, const char *transcript, GError **error)
 {
     return move_named_in(outputs, transcript, outputs->kept, outputs->doomed, error);
@@ -128,6 +156,7 @@ static gboolean spare_shared(SavedOutputs *outputs, const Session *const *sessio
 gboolean saved_outputs_remove(SavedOutputs *outputs, const Session *const *sessions, guint count,
                               ChangeSet *set, GError **error)
 {
+    spare_needed(outputs, set);
     if (!outputs->doomed->len)
         return TRUE;
     if (!spare_shared(outputs, sessions, count, set, error))

@@ -20,6 +20,8 @@ typedef struct {
     char *directory;
     GPtrArray *kept; /* of names */
     GPtrArray *doomed;
+    GHashTable *needed; /* names in what stays of the transcript that is edited */
+
 } SavedOutputs;
 
 /* All start as kept. Takes `directory`, which is below `root`, or NULL for none. */
@@ -29,11 +31,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SavedOutputs, saved_outputs_clear)
 
 void saved_outputs_doom_all(SavedOutputs *outputs);
 void saved_outputs_doom_named(SavedOutputs *outputs, Text stored);
+void saved_outputs_need_named(SavedOutputs *outputs, Text stored);
 gboolean saved_outputs_doom_named_in(SavedOutputs *outputs, const char *transcript, GError **error);
 
 /*
- * Removes the doomed, and the directory if that is all of them. Those that a session of the same
- * store other than `sessions` names are kept after all.
+ * Removes the doomed, and the directory if that is all of them. Those that are needed, or that a
+ * session of the same store other than `sessions` names, are kept after all.
  */
 gboolean saved_outputs_remove(SavedOutputs *outputs, const Session *const *sessions, guint count,
                               ChangeSet *set, GError **error);

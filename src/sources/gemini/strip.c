@@ -84,13 +84,16 @@ static gboolean is_unwanted_member(const Token *member, gpointer data)
 static void strip_message(Strip *strip, Arena *arena, const Token *stored)
 {
     strip->loss = idmap_get(strip->losses, idmap_key(arena, token_get(stored, "id")));
+    if (strip->loss & ~(guint)THOUGHTS)
+        saved_outputs_doom_named(strip->outputs, token_raw(stored));
+    else if (token_get(stored, "id"))
+        saved_outputs_need_named(strip->outputs, token_raw(stored));
     if (!strip->loss)
         return;
     Splices *splices = &strip->edit->splices;
     const Token *content = token_get(stored, "content");
     const Token *type = token_get(stored, "type");
-    if (strip->loss != THOUGHTS)
-        saved_outputs_doom_named(strip->outputs, token_raw(stored));
+
     splices_remove_items(splices, stored, is_unwanted_member, strip);
     if (token_type(content) == TOKEN_ARRAY)
         splices_remove_items(splices, content, is_unwanted_part, strip);

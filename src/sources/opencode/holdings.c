@@ -54,18 +54,16 @@ static const Conventions CONVENTIONS = {
                             {0}},
 };
 
-static void add_state(const Store *store, const char *data, Holdings *holdings)
+char *opencode_state_directory(const Store *store)
 {
+    g_autofree char *data = g_path_get_dirname(store->path);
     const char *moved = store_variable(store, "XDG_STATE_HOME");
-    g_autofree char *state = NULL;
     if (moved && g_path_is_absolute(moved))
-        state = g_build_filename(moved, "opencode", NULL);
-    else if (store->is_own)
-        state = g_build_filename(g_get_home_dir(), STATE, NULL);
-    else if (g_str_has_suffix(data, "/" DATA))
-        state = g_canonicalize_filename("../../state/opencode", data);
-    if (state)
-        holdings_add(holdings, state, STATE, TYPED);
+        return g_build_filename(moved, "opencode", NULL);
+    if (store->is_own)
+        return g_build_filename(g_get_home_dir(), STATE, NULL);
+    return g_str_has_suffix(data, "/" DATA) ? g_canonicalize_filename("../../state/opencode", data)
+                                            : NULL;
 }
 
 static gboolean is_data_directory(const char *directory)
@@ -81,7 +79,9 @@ static void add_surroundings(const Store *store, Holdings *holdings)
     g_autofree char *data = g_path_get_dirname(store->path);
     if (is_data_directory(data))
         holdings_add(holdings, data, DATA, BESIDE);
-    add_state(store, data, holdings);
+    g_autofree char *state = opencode_state_directory(store);
+    if (state)
+        holdings_add(holdings, state, STATE, TYPED);
     holdings->conventions = &CONVENTIONS;
     holdings->copying_back = "The database has no accounts or keys, so sign in again.";
 }

@@ -12,6 +12,9 @@ extern const Editing opencode_tree_editing;
 /* Adds the data directory, which has the same place on Linux, macOS and Windows. */
 void opencode_locate(const Home *home, GPtrArray *directories);
 
+/* Where it keeps the prompts that were typed, for g_free(); NULL where that cannot be told. */
+char *opencode_state_directory(const Store *store);
+
 void opencode_declare_database(const Store *store, Holdings *holdings);
 void opencode_declare_tree(const Store *store, Holdings *holdings);
 

@@ -25,7 +25,7 @@ gboolean draft_start(Draft *draft, const Store *store, ChangeSet *set, GError **
     *draft = (Draft){
         .set = set,
         .snapshot = database_snapshot(((const DatabaseStore *)store)->database, error),
-        .outputs = outputs_start(store->path),
+        .outputs = outputs_start(store),
         .going = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     if (!draft->snapshot)

@@ -1,6 +1,8 @@
 #include "outputs.h"
 
 #include "../decoder.h"
+#include "../opencode.h"
+
 #include "convofs/base/file.h"
 
 #define SHELL_SUFFIX ".out"
@@ -12,12 +14,12 @@ static const struct {
     {"shell", "the output of commands that no message links to, which OpenCode keeps for a week"},
     {"snapshot", "snapshots of the project's files"},
     {"log", "any commands and titles that were logged"},
-    {"../../state/opencode/prompt-history.jsonl", "prompts as they were typed"},
+
 };
 
-Outputs outputs_start(const char *store)
+Outputs outputs_start(const Store *store)
 {
-    return (Outputs){g_path_get_dirname(store),
+    return (Outputs){store, g_path_get_dirname(store->path),
                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), G_MAXINT64,
                      arena_new()};
 }
@@ -110,14 +112,22 @@ void outputs_spare(Outputs *outputs, Text json, ChangeSet *set)
     }
 }
 
+static void leave_if_there(ChangeSet *set, const char *directory, const char *name,
+                           const char *content)
+{
+    g_autofree char *place = g_canonicalize_filename(name, directory);
+    if (g_file_test(place, G_FILE_TEST_EXISTS))
+        changes_leave(set, "in %s, %s", place, content);
+}
+
 void outputs_describe_removal(const Outputs *outputs, ChangeSet *set)
 {
     g_autoptr(GList) paths = g_hash_table_get_keys(outputs->files);
     for (const GList *path = paths; path; path = path->next)
         changes_remove_path(set, outputs->root, path->data);
-    for (gsize i = 0; i < G_N_ELEMENTS(LEFT); i++) {
-        g_autofree char *place = g_canonicalize_filename(LEFT[i].path, outputs->root);
-        if (g_file_test(place, G_FILE_TEST_EXISTS))
-            changes_leave(set, "in %s, %s", place, LEFT[i].content);
-    }
+    for (gsize i = 0; i < G_N_ELEMENTS(LEFT); i++)
+        leave_if_there(set, outputs->root, LEFT[i].path, LEFT[i].content);
+    g_autofree char *state = opencode_state_directory(outputs->store);
+    if (state)
+        leave_if_there(set, state, "prompt-history.jsonl", "prompts as they were typed");
 }

@@ -5,8 +5,10 @@
 #pragma once
 
 #include "convofs/model/changes.h"
+#include "convofs/sources/source.h"
 
 typedef struct {
+    const Store *store;
     char *root;        /* the data directory */
     GHashTable *files; /* a set of paths below it, of files that exist */
     gint64 since;      /* a session last active before this names none of them */
@@ -14,7 +16,7 @@ typedef struct {
 } Outputs;
 
 /* `store` is a database or tree in the data directory. */
-Outputs outputs_start(const char *store);
+Outputs outputs_start(const Store *store);
 void outputs_clear(Outputs *outputs);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outputs, outputs_clear)
 

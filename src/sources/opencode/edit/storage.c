@@ -47,7 +47,7 @@ static gboolean describe_delete(const GPtrArray *sessions, ChangeSet *set,
                                 GError **error G_GNUC_UNUSED)
 {
     const Store *store = ((const Session *)sessions->pdata[0])->store;
-    g_auto(Outputs) outputs = outputs_start(store->path);
+    g_auto(Outputs) outputs = outputs_start(store);
     g_auto(TreeEdit) edit = tree_edit_start(store->path, set, &outputs);
     for (guint i = sessions->len; i-- > 0;)
         tree_edit_delete(&edit, ((const Session *)sessions->pdata[i])->id);
@@ -59,7 +59,7 @@ static gboolean describe_strip(const Stripping *stripping, ChangeSet *set,
                                GError **error G_GNUC_UNUSED)
 {
     const Session *session = stripping->session;
-    g_auto(Outputs) outputs = outputs_start(session->store->path);
+    g_auto(Outputs) outputs = outputs_start(session->store);
     g_auto(TreeEdit) edit = tree_edit_start(session->store->path, set, &outputs);
     for (guint i = 0; i < stripping->records->len; i++) {
         guint index = g_array_index(stripping->records, guint, i);

@@ -25,6 +25,7 @@ struct Editor {
     GQueue plans;
     GQueue outcomes;  /* of strings, oldest first */
     GPtrArray *notes; /* about the trash */
+    _Atomic guint redactions;
 };
 
 /* A job, and the caller's own way of stopping it. */
@@ -223,6 +224,14 @@ static gboolean perform(Job *job, GError **error)
     return ok;
 }
 
+static void withhold_line(gpointer *line, const char *secret)
+{
+    if (name_shows_text(*line, secret)) {
+        g_free(*line);
+        *line = g_strdup("(an outcome that showed a redacted text)");
+    }
+}
+
 /* A session's name is made of its title, which may be the secret. Call with the lock held. */
 static void hide_secret(Editor *editor, Job *job)
 {
@@ -230,12 +239,13 @@ static void hide_secret(Editor *editor, Job *job)
         g_free(job->subject);
         job->subject = g_strdup("(name withheld)");
     }
-    for (GList *item = editor->outcomes.head; item && job->mode == JOB_CONFIRM; item = item->next) {
-        if (name_shows_text(item->data, job->arguments)) {
-            g_free(item->data);
-            item->data = g_strdup("(an outcome that showed a redacted text)");
-        }
-    }
+    if (job->mode != JOB_CONFIRM)
+        return;
+    for (GList *item = editor->outcomes.head; item; item = item->next)
+        withhold_line(&item->data, job->arguments);
+    for (guint i = 0; i < editor->notes->len; i++)
+        withhold_line(&editor->notes->pdata[i], job->arguments);
+    editor->redactions++;
 }
 
 static void enter(Editor *editor, Job *job)
@@ -322,6 +332,11 @@ gboolean editor_run(Editor *editor, const Command *command, GString *outcome, GE
                 *operation->arguments ? " " : "", operation->arguments);
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
+}
+
+guint editor_redactions(const Editor *editor)
+{
+    return editor->redactions;
 }
 
 gboolean editor_cancel(Editor *editor, const char *which, GString *outcome, GError **error)

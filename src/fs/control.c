@@ -11,6 +11,8 @@ typedef struct {
     guint64 identity;
     GBytes *text;
     gint64 time;
+    guint redactions; /* before it */
+
     guint writes; /* moves the mtime, which is what makes the kernel drop the written bytes */
 } Outcome;
 
@@ -42,11 +44,20 @@ void outcomes_free(Outcomes *outcomes)
     g_free(outcomes);
 }
 
+/* Call with the lock held. */
+static const Outcome *shown_outcome(const Call *call)
+{
+    const Service *service = call->service;
+    const Outcome *outcome =
+        g_hash_table_lookup(service->outcomes->by_identity, &call->node->identity);
+    return outcome && outcome->redactions == editor_redactions(service->editor) ? outcome : NULL;
+}
+
 gboolean control_stat(Call *call, Attributes *attributes, GError **error G_GNUC_UNUSED)
 {
     Outcomes *outcomes = call->service->outcomes;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&outcomes->lock);
-    const Outcome *outcome = g_hash_table_lookup(outcomes->by_identity, &call->node->identity);
+    const Outcome *outcome = shown_outcome(call);
     if (outcome)
         *attributes =
             (Attributes){g_bytes_get_size(outcome->text), outcome->time, outcome->writes, FALSE};
@@ -57,7 +68,7 @@ gboolean control_read(Call *call, Span range, GString *out, GError **error G_GNU
 {
     Outcomes *outcomes = call->service->outcomes;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&outcomes->lock);
-    const Outcome *outcome = g_hash_table_lookup(outcomes->by_identity, &call->node->identity);
+    const Outcome *outcome = shown_outcome(call);
     if (outcome)
         append_range(out, outcome->text, range);
     return TRUE;
@@ -71,12 +82,15 @@ static void record_outcome(const Call *call, const GString *text)
     Outcome *outcome = g_hash_table_lookup(outcomes->by_identity, &call->node->identity);
     if (!outcome) {
         outcome = g_new(Outcome, 1);
-        *outcome = (Outcome){.identity = call->node->identity, .text = g_bytes_new(NULL, 0)};
+        *outcome = (Outcome){.identity = call->node->identity,
+                             .text = g_bytes_new(NULL, 0),
+                             .redactions = editor_redactions(call->service->editor)};
         g_hash_table_insert(outcomes->by_identity, &outcome->identity, outcome);
     }
     if (text) {
         g_bytes_unref(outcome->text);
         outcome->text = g_bytes_new(text->str, text->len);
+        outcome->redactions = editor_redactions(call->service->editor);
     }
     outcome->time = timestamp_now();
     outcome->writes++;

@@ -12,12 +12,12 @@ static const char README[] =
     "  workspaces/PROJECT/SESSION/\n"
     "    transcript.md           the conversation; tail -f follows it\n"
     "    messages/               each turn in full, with reasoning and tool output\n"
-        "    timeline.tsv  session.json  attachments/  subsessions/  search/  control/\n"
+    "    timeline.tsv  session.json  attachments/  subsessions/  search/  control/\n"
 
     "\n"
     "Read      less recent/01-*/transcript.md\n"
     "          echo balanced > control/content      also none, minimal, all\n"
-        "Search    cat search/'connection refused'/results.txt\n"
+    "Search    cat search/'connection refused'/results.txt\n"
     "          cat search/+tools/ECONNRESET/results.txt      tool output and reasoning too\n"
     "          grep -rE --include=transcript.md 'ECONN(RESET|REFUSED)' workspaces\n"
     "Change    echo plan > control/strip; cat control/strip      then: echo confirm ID > ...\n"
@@ -38,7 +38,7 @@ static const NodeType readme_file = {.mode = MODE_FILE, .generate = generate_rea
 
 static guint64 root_version(Call *call)
 {
-    return (guint64)call->service->started;
+    return (guint64)call->service->started + editor_redactions(call->service->editor);
 }
 
 static const NodeEntry ROOT_ENTRIES[] = {

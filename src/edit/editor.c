@@ -165,7 +165,10 @@ static char *subject_of(const View *view, Reach reach)
 static void say_bytes(Job *job, const char *when, gint64 bytes)
 {
     g_autofree char *size = g_format_size((guint64)MAX(bytes, 0));
-    job_say(job, "freed %s: %" G_GINT64_FORMAT " bytes (%s)", when, MAX(bytes, 0), size);
+    if (bytes < 1000)
+        job_say(job, "freed %s: %s", when, size);
+    else
+        job_say(job, "freed %s: %" G_GINT64_FORMAT " bytes (%s)", when, bytes, size);
 }
 
 /* Leaves the entry in the trash only if it can undo something. */

@@ -57,6 +57,9 @@ def test_help_and_version(mounted):
         ("-y strip recent/01-* 9", 2, "only 4 messages"),
         ("-y strip recent", 2, "is not a session"),
         ("-y strip recent/01-* $'2\\nrun'", 2, "one line"),
+                ("-y delete recent/01-*/messages/last", 2, "is not a session"),
+        ("-y purge recent/01-* all", 2, "for the whole mount"),
+        ("-y backup workspaces/shop ~/backup", 2, "for the whole mount"),
         ("-n content . all", 2, "no plan"),
         ("-y delete nowhere", 1, "No such file"),
         ("-y delete ~", 1, "not in a convofs mount"),
@@ -80,7 +83,7 @@ def test_a_dry_run_shows_the_plan_even_with_yes(mounted, chat):
     assert ids(mounted) == {chat.id}
 
 
-@pytest.mark.parametrize("path", [".", "transcript.md", "messages/last", "control", "~/link"])
+@pytest.mark.parametrize("path", [".", "transcript.md", "control", "~/link"])
 def test_a_delete_is_reported_though_its_control_file_is_gone(mounted, chat, path):
     session = mounted.session(chat.id)
     (mounted.home / "link").symlink_to(mounted / "by-id" / chat.id)
@@ -111,8 +114,8 @@ def test_stripping_a_message_file_strips_that_message(mounted, chat):
     assert stripped_numbers(mounted, chat.id) == [4]
 
 
-@pytest.mark.parametrize("arguments", ["trash/*", "recent/01-* all", ". trash/*"])
-def test_restore_is_found_from_anywhere(mounted, chat, arguments):
+@pytest.mark.parametrize("arguments", ["trash/*", ". all", ". trash/*"])
+def test_restore_takes_an_entry_or_the_mount(mounted, chat, arguments):
     do(mounted.session(chat.id), "strip")
     assert "undid the strip" in succeed(mounted, f"convofsctl -y restore {arguments}")
     assert stripped_numbers(mounted, chat.id) == []

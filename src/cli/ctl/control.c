@@ -8,8 +8,9 @@
 
 #include "progress.h"
 
-/* These hold some of their owner's sessions, so a command on the owner would reach too far. */
-static const char *const SELECTIONS[] = {"recent", "search", "subsessions", "trash"};
+/* These hold only part of their owner, so a command on the owner would reach too far. */
+static const char *const SELECTIONS[] = {"attachments", "messages",    "recent",
+                                         "search",      "subsessions", "trash"};
 
 static volatile sig_atomic_t is_interrupted;
 
@@ -30,7 +31,11 @@ gboolean control_open(Control *control, const Request *request, GError **error)
 {
     const Verb *verb = request->verb;
     const Place *place = &request->place;
-    *control = (Control){request, verb->is_top_only ? place->top : place->owner, -1};
+    *control = (Control){request, place->owner, -1};
+    if (verb->is_top_only && !g_str_equal(place->owner, place->top))
+        return error_set(error, EINVAL, "%s is for the whole mount, so PATH must be %s", verb->name,
+                         place->top);
+
     if (!verb->is_top_only && !check_means_owner(place, error))
         return FALSE;
     g_autofree char *path = g_build_filename(control->directory, "control", verb->name, NULL);

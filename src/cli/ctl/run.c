@@ -57,7 +57,10 @@ gboolean run_on_messages(const Request *request, GError **error)
     int digits = name ? (int)strspn(name, "0123456789") : 0;
     g_autofree char *arguments =
         g_strdup_printf("%.*s %s", digits, name ? name : "", request->arguments);
-    return run_planned_with(request, g_strchug(arguments), error);
+    Request on_session = *request;
+    if (digits)
+        on_session.place.path = request->place.owner;
+    return run_planned_with(&on_session, g_strchug(arguments), error);
 }
 
 gboolean run_on_trash(const Request *request, GError **error)

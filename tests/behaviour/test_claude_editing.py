@@ -264,3 +264,18 @@ def test_without_markers_a_process_or_a_recent_write_is_a_sign(mount, log, imper
     log.flush()
     impersonate("claude", tmp_path)
     assert refusal(session) == "EBUSY"
+
+
+def test_strip_keeps_an_output_that_a_stripped_call_only_named(mount, log):
+    saved = save_output(log, "own")
+    log.user("second")
+    log.assistant(use("find"))
+    log.result("find", f"found {saved}")
+    strip(mount, log, "run 4")
+    assert saved.exists() and "found" not in log.path.read_text()
+
+
+def test_an_erasing_strip_names_the_hard_links_that_keep_the_text(mount, log, tmp_path):
+    log.flush()
+    os.link(log.path, tmp_path / "link")
+    assert "other hard links" in do(mount().session(log.id), "strip", "run erase").text

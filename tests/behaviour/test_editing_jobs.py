@@ -179,6 +179,18 @@ def test_cleanup_takes_a_fork_only_if_it_has_nothing_of_its_own(store, mount):
     assert ids(mounted) == {source.id, used.id}
 
 
+def test_cleanup_keeps_a_fork_whose_source_is_only_in_a_backup(store, mount, home, tmp_path):
+    source, fork = add_chat(store, "one", "two"), add_chat(store, "one")
+    store.execute(
+        "UPDATE session_v2 SET time_created = time_created + ? WHERE id = ?", DAY, fork.id
+    )
+    live = mount()
+    do(live.root, "backup", f"run {tmp_path}/backup")
+    do(live.session(source.id), "delete")
+    both = mount("--home", home, "--home", tmp_path / "backup")
+    assert both.session(fork.id).name not in do(both.root, "cleanup", "plan forks").text
+
+
 def test_status_shows_a_job_and_cancel_stops_it(store, mount, home):
     chat = add_chat(store, "one")
     mounted = mount()

@@ -123,6 +123,8 @@ def test_an_entry_of_a_later_release_is_reported_and_kept(store, remount, bin_di
     mounted = remount("-o", "trash_days=0")
     assert "later release" in mounted.status()["outcomes"][0]
     assert send(mounted.root, "restore", name).error == "EPROTO"
+    assert send(mounted.root, "purge", "all").error == "EPROTO"
+
     assert len(os.listdir(bin_directory)) == 1
 
 

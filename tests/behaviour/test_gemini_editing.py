@@ -139,3 +139,15 @@ def test_a_process_in_the_project_or_a_recent_write_is_a_sign(mount, log, impers
     process = impersonate("gemini", tmp_path)
     outcome = send(session, "strip", "plan")
     assert outcome.error == "EBUSY" and str(process.pid) in outcome.text
+
+
+def test_strip_keeps_an_output_that_a_stripped_call_only_named(mount, log):
+    saved = log.path.parent.parent / f"tool-outputs/session-{log.id}/a.txt"
+    saved.parent.mkdir(parents=True)
+    saved.write_text("whole")
+    for name, output in ("a", f"For full output see: {saved}\n"), ("b", f"found {saved}"):
+        call = {"id": name, "name": "read_file", "args": {}, "status": "success"}
+        log.message("user", name)
+        log.reply("", toolCalls=[call | {"result": [function_response(call, output=output)]}])
+    strip_keeping_dialogue(mount, log, "run 6")
+    assert saved.exists()

@@ -3,6 +3,9 @@
 import json
 import random
 import sqlite3
+import subprocess
+import sys
+
 from contextlib import closing
 
 import pytest
@@ -143,6 +146,31 @@ def test_a_title_is_taken_out_of_the_trash_which_still_restores(store, mount):
     assert KEY[:12] not in (mounted / "status").read_text()
     do(mounted.root, "restore", f"run {entry}")
     assert "README" in json.dumps(mounted.messages(session))
+
+
+def test_earlier_outcomes_no_longer_show_a_redacted_title(store, mount):
+    store.add(Chat(f"Use {KEY}", plain_chat().turns))
+    store.close()
+    mounted = mount()
+    do(mounted.root, "strip", "plan")
+    assert KEY[:12] in (mounted / "control/strip").read_text()
+    assert redact(mounted.root, KEY).error is None
+    assert (mounted / "control/strip").read_text() == ""
+
+
+def test_a_dead_copy_is_found_in_the_wal_of_a_symlinked_database(store, mount, tmp_path):
+    store.add(plain_chat())
+    store.close()
+    real = store.path.rename(tmp_path / "real.db")
+    store.path.symlink_to(real)
+    crash = f"""import os, sqlite3
+database = sqlite3.connect({str(real)!r}, isolation_level=None)
+database.executescript("CREATE TABLE t AS SELECT '{KEY}'; DROP TABLE t")
+os._exit(0)"""
+    subprocess.run([sys.executable, "-c", crash], check=True)
+    assert KEY.encode() in (tmp_path / "real.db-wal").read_bytes()
+    assert redact(mount().root, KEY).error is None
+    assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.glob("real.db*"))
 
 
 def test_attached_text_is_overwritten_and_an_image_is_named(store, mount):

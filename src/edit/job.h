@@ -56,7 +56,7 @@ typedef struct {
 } Savings;
 
 struct Job {
-    /* Constant while it runs. */
+    /* Constant once the operation has been called. */
     guint number;
     const Operation *operation;
     JobMode mode;

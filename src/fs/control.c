@@ -60,7 +60,7 @@ gboolean control_stat(Call *call, Attributes *attributes, GError **error G_GNUC_
     const Outcome *outcome = shown_outcome(call);
     if (outcome)
         *attributes =
-            (Attributes){g_bytes_get_size(outcome->text), outcome->time, outcome->writes, FALSE};
+            (Attributes){g_bytes_get_size(outcome->text), outcome->time, outcome->writes, TRUE};
     return TRUE;
 }
 

@@ -113,7 +113,7 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     if (atomic_exchange(&call.node->is_named, false))
         prefill(&call, nodes_take_unfilled(call.service->nodes, call.node, TRUE, version,
                                            MAX_PREFILL_BYTES));
-    fuse_reply_attr(request, &status, FOREVER);
+    fuse_reply_attr(request, &status, attributes.is_provisional ? 0 : FOREVER);
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t id)

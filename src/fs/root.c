@@ -38,7 +38,7 @@ static const NodeType readme_file = {.mode = MODE_FILE, .generate = generate_rea
 
 static guint64 root_version(Call *call)
 {
-    return (guint64)call->service->started + editor_redactions(call->service->editor);
+    return (guint64)call->service->started;
 }
 
 static const NodeEntry ROOT_ENTRIES[] = {

@@ -1,6 +1,6 @@
 /*
  * Runs the commands that change history. Safe from any thread: a command runs on its caller's, and
- * edits take turns a session at a time, also with other mounts that share the trash.
+ * edits take turns, also with other mounts that share the trash.
  */
 #pragma once
 

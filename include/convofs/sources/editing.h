@@ -1,7 +1,7 @@
 /*
- * What a source adds so that its history can be changed. These methods only read: they describe an
- * edit as a change set. A null method means "unsupported", and decides which control files a
- * session has. They run on any thread, beside list() and readers.
+ * What a source adds so that its history can be changed. No method writes history itself: they
+ * describe an edit as a change set, or ask the agent. A null method means "unsupported", and
+ * decides which control files a session has. They run on any thread, beside list() and readers.
  *
  * A method fails with EROFS for a schema that it does not wholly recognise, EBUSY where the edit
  * must wait, and ESTALE where the store is not as the session or outline says.

@@ -210,3 +210,14 @@ gboolean path_is_same(const char *a, const char *b)
     g_autofree char *real_b = realpath(b, NULL);
     return real_a && real_b && g_str_equal(real_a, real_b);
 }
+
+gboolean is_plain_name(const char *id)
+{
+    return id && id[0] && id[0] != '.' && !strchr(id, '/') && strlen(id) <= NAME_MAX;
+}
+
+gboolean path_has_directory(const char *directory, const char *name)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    return g_file_test(path, G_FILE_TEST_IS_DIR);
+}

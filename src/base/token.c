@@ -291,3 +291,18 @@ Text token_raw(const Token *value)
     return value->type == TOKEN_STRING ? (Text){value->start - 1, value->length + 2}
                                        : inside(value);
 }
+
+const Token *token_either(const Token *object, const char *path, const char *other_path)
+{
+    const Token *value = token_get(object, path);
+    return value ? value : token_get(object, other_path);
+}
+
+const Token *token_parse_object(Arena *arena, Text json, GError **error)
+{
+    const Token *root = token_parse(arena, json, error);
+    if (token_type(root) != TOKEN_ARRAY)
+        return root;
+    error_set(error, EBADMSG, "not a JSON object");
+    return NULL;
+}

@@ -21,7 +21,7 @@ typedef struct {
     guint64 size;
     gint64 time; /* comes set to that of the mount */
     guint nudges;
-    gboolean is_provisional; /* in a lookup: the kernel is to ask again before it uses them */
+    gboolean is_provisional; /* the kernel is to ask again before it uses them */
 } Attributes;
 
 typedef struct Node {

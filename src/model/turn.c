@@ -6,7 +6,7 @@ static gboolean starts_message(const Turn *turn, const Step *step, gboolean undo
         return !turn->is_open && step->parts;
     if (!turn->is_open || step->role != turn->role || undone != turn->undone)
         return TRUE;
-    return step->role != ROLE_ASSISTANT && !step->continues;
+    return step->role != ROLE_ASSISTANT;
 }
 
 gboolean turn_advance(Turn *turn, const Step *step, gboolean undone)

@@ -57,7 +57,6 @@ static Sample sample_for(guint32 seed)
         Step *step = &sample.steps[i];
         step->arena = sample.arena;
         step->role = (Role)below(&sample, ROLE_COMPACTION + 1);
-        step->continues = below(&sample, 2);
         step->time = below(&sample, 2) ? 1000 * (gint64)i : 0;
         step->model = below(&sample, 2) ? TEXT("model") : TEXT("");
         sample.undone[i] = below(&sample, 8) == 0;

@@ -63,3 +63,8 @@ const char *path_below(const char *path, const char *directory);
 
 /* Whether they are equal, or lead to one file once symlinks are resolved. */
 gboolean path_is_same(const char *a, const char *b);
+
+/* Whether an id from history names one entry of a directory, and so is safe in a path. */
+gboolean is_plain_name(const char *id);
+
+gboolean path_has_directory(const char *directory, const char *name);

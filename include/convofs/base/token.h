@@ -23,6 +23,9 @@ typedef struct Token Token;
 /* Parses one object or array. Fails with EBADMSG, or with EFBIG past a limit. */
 const Token *token_parse(Arena *arena, Text json, GError **error);
 
+/* The same, and EBADMSG for an array. */
+const Token *token_parse_object(Arena *arena, Text json, GError **error);
+
 /* Decodes a string that holds an object or array. Any other value is returned as it is. */
 const Token *token_parse_nested(Arena *arena, const Token *value);
 
@@ -30,6 +33,9 @@ TokenType token_type(const Token *value);
 
 /* The member at a dotted path, as in token_get(part, "state.input"). */
 const Token *token_get(const Token *object, const char *path);
+
+/* The value at `path`, or else at `other_path`. */
+const Token *token_either(const Token *object, const char *path, const char *other_path);
 
 /* The member with exactly this key, which may hold dots. */
 const Token *token_member(const Token *object, Text key);

@@ -2,9 +2,9 @@
  * A step is one stored record, decoded: who spoke, when, and the parts. It has the same shape for
  * every agent, and is all that rendering, search and planning ever see of a message.
  *
- * Steps join into messages, which are turns. A user or compaction step starts a message unless it
- * `continues`; an assistant step starts one unless a reply is under way; a step with no role joins
- * whichever is. So a step that has a role but no parts still holds a message's number.
+ * Steps join into messages, which are turns. A user or compaction step starts a message; an
+ * assistant step starts one unless a reply is under way; a step with no role joins whichever is. So
+ * a step that has a role but no parts still holds a message's number.
  *
  * Every Text in a step must be clean (see text.h) and last as long as the step's arena.
  */
@@ -64,10 +64,9 @@ typedef struct {
     gboolean wants_bytes; /* set by the caller; attachments are costly and few callers need them */
 
     Role role;
-    gboolean continues; /* part of the same prompt or summary as the step before */
-    gboolean is_open;   /* may get more parts, even once later steps are stored */
-    gboolean ends_run;  /* the agent stopped here: earlier unfinished parts will stay so */
-    gint64 time;        /* 0 takes the time of the step before */
+    gboolean is_open;  /* may get more parts, even once later steps are stored */
+    gboolean ends_run; /* the agent stopped here: earlier unfinished parts will stay so */
+    gint64 time;       /* 0 takes the time of the step before */
     Text model;
     Usage usage;
     Part *parts;

@@ -123,7 +123,7 @@ static Store *open_store(const char *path)
 
 static GStrv resume_command(const Session *session)
 {
-    if (session->parent_id || session->id[0] == '-')
+    if (session->parent_id)
         return NULL;
     const char *words[] = {"claude", "--resume", session->id, NULL};
     return g_strdupv((GStrv)words);

@@ -189,9 +189,7 @@ static Reader *codex_reader_open(const Session *session, GError **error G_GNUC_U
 
 static GStrv resume_command(const Session *session)
 {
-    /* The id comes from history, and must not pass for an option. */
-    if (session->id[0] == '-')
-        return NULL;
+
     const char *words[] = {"codex", "resume", session->id, NULL};
     return g_strdupv((GStrv)words);
 }

@@ -43,12 +43,6 @@ static const Conventions CONVENTIONS = {
                             {0}},
 };
 
-static gboolean has_folder(const char *directory, const char *name)
-{
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    return g_file_test(path, G_FILE_TEST_IS_DIR);
-}
-
 static void add_lone_rollout(const char *path, Holdings *holdings)
 {
     const char *name = path_name(path);
@@ -61,7 +55,8 @@ static void add_lone_rollout(const char *path, Holdings *holdings)
 
 gboolean codex_is_home(const Store *store)
 {
-    return has_folder(store->path, "sessions") || has_folder(store->path, "archived_sessions");
+    return path_has_directory(store->path, "sessions") ||
+           path_has_directory(store->path, "archived_sessions");
 }
 
 char *codex_database_directory(const Store *store)

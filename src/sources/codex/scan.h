@@ -8,7 +8,6 @@ typedef struct Scan Scan;
 
 Scan *scan_new(const Segment *segment);
 void scan_free(Scan *scan);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_free)
 
 /* Whether the scan is of this segment, and its file has since only grown. */
 gboolean scan_can_resume(const Scan *scan, const Segment *segment, const Input *input);

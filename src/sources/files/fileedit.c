@@ -126,11 +126,6 @@ void file_edit_finish(FileEdit *edit)
                             &edit->splices);
 }
 
-gboolean is_plain_name(const char *id)
-{
-    return id && id[0] && id[0] != '.' && !strchr(id, '/') && strlen(id) <= NAME_MAX;
-}
-
 const char *utc_time(Arena *arena, gint64 time)
 {
     g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(time / 1000);

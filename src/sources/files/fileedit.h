@@ -41,8 +41,5 @@ void file_edit_append(FileEdit *edit, json_t *record);
 /* Adds the change to the set, unless there is none. */
 void file_edit_finish(FileEdit *edit);
 
-/* Whether an id from history names one entry of a directory, and so is safe in a path. */
-gboolean is_plain_name(const char *id);
-
 /* As agents write it: "2027-01-02T06:48:35.120Z". The string lives in `arena`. */
 const char *utc_time(Arena *arena, gint64 time);

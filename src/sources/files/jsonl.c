@@ -219,9 +219,5 @@ const Token *jsonl_read_from(Readable from, Span span, Arena *arena, GError **er
     Text bytes;
     if (!readable_read_range(from, span.offset, span.length, arena, &bytes, error))
         return NULL;
-    const Token *root = token_parse(arena, bytes, error);
-    if (token_type(root) != TOKEN_ARRAY)
-        return root;
-    error_set(error, EBADMSG, "not a JSON object");
-    return NULL;
+    return token_parse_object(arena, bytes, error);
 }

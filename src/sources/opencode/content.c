@@ -8,21 +8,6 @@
 
 #define SHELL_REMARKS "<shell_metadata>\n"
 
-static const Token *either(const Token *object, const char *path, const char *other_path)
-{
-    const Token *value = token_get(object, path);
-    return value ? value : token_get(object, other_path);
-}
-
-const Token *opencode_parse(Arena *arena, Text json, GError **error)
-{
-    const Token *root = token_parse(arena, json, error);
-    if (token_type(root) != TOKEN_ARRAY)
-        return root;
-    error_set(error, EBADMSG, "not a JSON object");
-    return NULL;
-}
-
 void decoder_note(Decoder *decoder, GError *failure)
 {
     g_autoptr(GError) owned = failure;
@@ -43,7 +28,7 @@ gboolean decoder_finish(Decoder *decoder, GError **error)
 void decode_usage(Step *step, const Token *message)
 {
     const Token *tokens = token_get(message, "tokens");
-    step->model = token_text(step->arena, either(message, "modelID", "model.id"));
+    step->model = token_text(step->arena, token_either(message, "modelID", "model.id"));
     step->usage = (Usage){
         .input = token_integer(token_get(tokens, "input"), 0),
         .output = token_integer(token_get(tokens, "output"), 0),
@@ -60,15 +45,15 @@ gboolean opencode_announces_command(const Token *text)
 
 gboolean opencode_lacks_outcome(const Token *reply)
 {
-    return !either(reply, "finish", "error");
+    return !token_either(reply, "finish", "error");
 }
 
 Text opencode_error_text(Arena *arena, const Token *failure)
 {
     if (token_type(failure) == TOKEN_STRING)
         return token_text(arena, failure);
-    Text message = token_text(arena, either(failure, "message", "data.message"));
-    return message.length ? message : token_text(arena, either(failure, "name", "type"));
+    Text message = token_text(arena, token_either(failure, "message", "data.message"));
+    return message.length ? message : token_text(arena, token_either(failure, "name", "type"));
 }
 
 void decode_unfinished(Step *step, Part *last_finished)
@@ -100,9 +85,9 @@ void decode_file(Decoder *decoder, const Token *file)
 {
     Step *step = decoder->step;
     Attachment *attachment =
-        step_add_attachment(step, token_text(step->arena, either(file, "filename", "name")),
+        step_add_attachment(step, token_text(step->arena, token_either(file, "filename", "name")),
                             token_text(step->arena, token_get(file, "mime")));
-    const Token *uri = either(file, "url", "uri");
+    const Token *uri = token_either(file, "url", "uri");
     if (attachment_set_base64(attachment, step, token_get(file, "data")))
         return;
     if (text_has_prefix(token_raw(uri), "\"data:")) {
@@ -221,11 +206,11 @@ void decode_tool(Decoder *decoder, const Token *call)
         return;
     }
     const Token *metadata = token_get(state, "metadata");
-    Tool *tool =
-        step_add_tool(step, token_text(step->arena, either(call, "tool", "name")), state_of(state));
+    Tool *tool = step_add_tool(step, token_text(step->arena, token_either(call, "tool", "name")),
+                               state_of(state));
     Part *call_part = step->last_part;
     tool->error = opencode_error_text(step->arena, token_get(state, "error"));
-    tool->child_id = token_text(step->arena, either(metadata, "sessionId", "sessionID"));
+    tool->child_id = token_text(step->arena, token_either(metadata, "sessionId", "sessionID"));
     tool_set_exit_code(tool, token_get(metadata, "exit"));
     step_add_fields(step, &tool->input, "", token_get(state, "input"));
     add_results(decoder, tool, state, metadata);

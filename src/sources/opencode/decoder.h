@@ -15,9 +15,6 @@ typedef struct {
 
 /* content.c: what both versions share. */
 
-/* Parses a stored message or part, which must be an object. */
-const Token *opencode_parse(Arena *arena, Text json, GError **error);
-
 /* Takes `failure`, which may be NULL. A bad record becomes a skipped part; the rest are kept. */
 void decoder_note(Decoder *decoder, GError *failure);
 

@@ -37,7 +37,7 @@ Rows schema_query_session(Connection *connection, const Session *session, const 
 
 const Token *schema_parse_row(Rows *rows, Arena *arena)
 {
-    return rows_next(rows) ? opencode_parse(arena, rows_bytes(rows, 0), &rows->error) : NULL;
+    return rows_next(rows) ? token_parse_object(arena, rows_bytes(rows, 0), &rows->error) : NULL;
 }
 
 /* Outside git, a "project" is one directory or all of them, and has no checkout. */

@@ -41,7 +41,7 @@ static gboolean read_undo(Connection *connection, const Session *session, Arena 
 {
     g_auto(Rows) rows = schema_query_session(connection, session, "revert");
     if (rows_next(&rows) && rows_bytes(&rows, 0).length && !text_is(rows_bytes(&rows, 0), "null"))
-        *undo = undo_of(arena, opencode_parse(arena, rows_bytes(&rows, 0), &rows.error));
+        *undo = undo_of(arena, token_parse_object(arena, rows_bytes(&rows, 0), &rows.error));
     return rows_finish(&rows, error);
 }
 

@@ -2,6 +2,7 @@
 #include "tree.h"
 
 #include "convofs/base/error.h"
+#include "convofs/base/file.h"
 #include "convofs/base/hash.h"
 #include "opencode.h"
 #include "undo.h"
@@ -14,19 +15,13 @@ gboolean tree_has_database_beside(const char *path)
     return databases->len > 0;
 }
 
-static gboolean has_directory(const char *path, const char *name)
-{
-    g_autofree char *child = g_build_filename(path, name, NULL);
-    return g_file_test(child, G_FILE_TEST_IS_DIR);
-}
-
 /* The client imports the tree and leaves it, so beside a database it holds deleted sessions. */
 static void find(const char *directory, GPtrArray *paths)
 {
     g_autofree char *storage = g_build_filename(directory, "storage", NULL);
-    if (has_directory(storage, "session") && !tree_has_database_beside(storage))
+    if (path_has_directory(storage, "session") && !tree_has_database_beside(storage))
         g_ptr_array_add(paths, g_steal_pointer(&storage));
-    else if (has_directory(directory, "session") && has_directory(directory, "message"))
+    else if (path_has_directory(directory, "session") && path_has_directory(directory, "message"))
         g_ptr_array_add(paths, g_strdup(directory));
 }
 

@@ -100,5 +100,5 @@ const Token *tree_read(const Store *store, Arena *arena, GError **error, const c
         return NULL;
     }
     Text bytes;
-    return file_read_all(fd, arena, &bytes, error) ? opencode_parse(arena, bytes, error) : NULL;
+    return file_read_all(fd, arena, &bytes, error) ? token_parse_object(arena, bytes, error) : NULL;
 }

@@ -6,12 +6,9 @@
 
 BlobId blob_id_of(Text reference)
 {
-    static const char DIGITS[] = "0123456789abcdef";
     BlobId id = {""};
-    for (gsize i = 0; reference.length == BLOB_ID_LENGTH / 2 && i < reference.length; i++) {
-        id.hex[2 * i] = DIGITS[(guint8)reference.data[i] >> 4];
-        id.hex[2 * i + 1] = DIGITS[(guint8)reference.data[i] & 0xF];
-    }
+    if (reference.length == BLOB_ID_LENGTH / 2)
+        hex_encode(reference, id.hex);
     return id;
 }
 

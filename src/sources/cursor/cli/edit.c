@@ -2,19 +2,20 @@
 #include "edit.h"
 
 #include "../../files/filestore.h"
+#include "../../files/live.h"
 #include "chat.h"
 #include "convofs/base/holders.h"
 #include "convofs/sources/holdings.h"
 
+static gboolean check_copy(const Session *copy, GError **error)
+{
+    return database_check_closed(copy->locator, error);
+}
+
 static gboolean check_idle(Store *store, const char *id, EditKind kind G_GNUC_UNUSED,
                            GError **error)
 {
-    g_autoptr(GPtrArray) copies = file_store_sessions(store, id);
-    for (guint i = 0; i < copies->len; i++) {
-        if (!database_check_closed(((const Session *)copies->pdata[i])->locator, error))
-            return FALSE;
-    }
-    return TRUE;
+    return live_check_copies(store, id, check_copy, error);
 }
 
 static gboolean holds_chat(const char *path)

@@ -20,15 +20,9 @@ typedef struct {
     guint first_free;
 } Reply;
 
-static const Token *either(const Token *object, const char *path, const char *other_path)
-{
-    const Token *value = token_get(object, path);
-    return value ? value : token_get(object, other_path);
-}
-
 const Token *message_content(const Token *message)
 {
-    return either(message, "message.content", "content");
+    return token_either(message, "message.content", "content");
 }
 
 static gboolean has_type(const Token *block, const char *type, const char *other_type)
@@ -92,8 +86,8 @@ static gboolean add_attachment(Step *step, const Token *block)
     Arena *arena = step->arena;
     Attachment *attachment =
         step_add_attachment(step, token_text(arena, token_get(block, "filename")),
-                            token_text(arena, either(block, "mimeType", "mediaType")));
-    const Token *data = either(block, "image", "data");
+                            token_text(arena, token_either(block, "mimeType", "mediaType")));
+    const Token *data = token_either(block, "image", "data");
     const Token *hex = token_get(data, "hex");
     if (token_type(hex) != TOKEN_STRING)
         attachment_set_base64(attachment, step, data);
@@ -148,15 +142,16 @@ static void complete_tool(Step *step, Tool *tool, const Result *result)
     }
     find_exit_code(tool);
     tool->child_id = token_text(step->arena, token_get(outcome, "output.success.agentId"));
-    if (token_is_true(either(result->block, "isError", "is_error")) ||
-        token_is_true(either(outcome, "isError", "output.isError")))
+    if (token_is_true(token_either(result->block, "isError", "is_error")) ||
+        token_is_true(token_either(outcome, "isError", "output.isError")))
         tool->state = TOOL_FAILED;
 }
 
 static void collect_result(Reply *reply, const Token *block, const Token *message)
 {
-    Result result = {block, message,
-                     token_text(reply->step->arena, either(block, "toolCallId", "tool_use_id"))};
+    Result result = {
+        block, message,
+        token_text(reply->step->arena, token_either(block, "toolCallId", "tool_use_id"))};
     g_array_append_val(reply->results, result);
 }
 
@@ -187,13 +182,14 @@ static Result *find_result(Reply *reply, Text call_id)
 static void add_call(Reply *reply, const Token *block)
 {
     Step *step = reply->step;
-    Text id = token_text(step->arena, either(block, "toolCallId", "id"));
+    Text id = token_text(step->arena, token_either(block, "toolCallId", "id"));
     Result *result = find_result(reply, id);
     gboolean is_pending = !result && id.length && reply->form == MESSAGE_WHOLE;
-    Tool *tool = step_add_tool(step, token_text(step->arena, either(block, "toolName", "name")),
-                               is_pending ? TOOL_PENDING : TOOL_COMPLETED);
+    Tool *tool =
+        step_add_tool(step, token_text(step->arena, token_either(block, "toolName", "name")),
+                      is_pending ? TOOL_PENDING : TOOL_COMPLETED);
     step_add_fields(step, &tool->input, "",
-                    token_parse_nested(step->arena, either(block, "args", "input")));
+                    token_parse_nested(step->arena, token_either(block, "args", "input")));
     if (result) {
         complete_tool(step, tool, result);
         result->block = NULL;
@@ -207,7 +203,7 @@ static void add_unclaimed_results(const Reply *reply)
         const Result *result = &g_array_index(reply->results, Result, i);
         if (!result->block)
             continue;
-        Text name = token_text(step->arena, either(result->block, "toolName", "name"));
+        Text name = token_text(step->arena, token_either(result->block, "toolName", "name"));
         complete_tool(step, step_add_tool(step, name, TOOL_COMPLETED), result);
     }
 }
@@ -267,7 +263,7 @@ static void add_blocks(Reply *reply, Speaker speaker, const Token *content)
         else if (is_call(block))
             add_call(reply, block);
         else if (is_reasoning(block))
-            step_add_string(step, PART_REASONING, either(block, "text", "thinking"));
+            step_add_string(step, PART_REASONING, token_either(block, "text", "thinking"));
         else if (!add_attachment(step, block) && !message_block_is_work(block))
             step_skip(step, "a block of an unknown type");
     }
@@ -293,7 +289,7 @@ void message_decode(Step *step, MessageForm form, const Token *message, const GP
     Speaker speaker = message_speaker(message);
     const Token *content = message_content(message);
     step->time = token_time(token_get(message, "timestamp"));
-    step->model = token_text(step->arena, either(message, "model", MODEL));
+    step->model = token_text(step->arena, token_either(message, "model", MODEL));
     if (token_is_true(token_get(message, "providerOptions.cursor.isSummary")))
         step->role = ROLE_COMPACTION;
     else if (speaker == SPEAKER_ASSISTANT || speaker == SPEAKER_TOOL)

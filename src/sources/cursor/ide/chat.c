@@ -1,6 +1,6 @@
 #include "chat.h"
 
-#include "changes.h"
+#include "commits.h"
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/timestamp.h"
@@ -149,7 +149,7 @@ void chat_refresh(Chat *chat, Connection *connection, const ChatLists *lists)
 {
     g_autoptr(GError) error = NULL;
     guint64 rows = 0;
-    if (changes_digest(connection, chat->id, &rows, &error)) {
+    if (commits_digest(connection, chat->id, &rows, &error)) {
         gboolean has_bubbles = rows != 0;
         rows = hash_number(hash_number(rows, (guint64)chat->rowid), chat->entry_digest);
         if (rows != chat->rows)

@@ -6,8 +6,8 @@
  */
 #include "chats.h"
 
-#include "changes.h"
 #include "chat.h"
+#include "commits.h"
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/timestamp.h"
@@ -181,7 +181,7 @@ static gboolean touch_all(Chats *chats, Snapshot *snapshot, gboolean afresh, GEr
         chat->rows = afresh ? 0 : chat->rows;
     }
     chats->heads_rowid = -1;
-    return changes_visit_all(snapshot, touch, chats, error);
+    return commits_visit_all(snapshot, touch, chats, error);
 }
 
 /* Sets `is_explained` if it finds any sign of a commit. */
@@ -190,20 +190,20 @@ static gboolean survey(Chats *chats, Snapshot *snapshot, gboolean review, gboole
 {
     chats->survey++;
     Marks marks = chats->marks;
-    Change change = CHANGE_NONE;
+    Commit change = COMMIT_NONE;
     guint64 signs = 0;
-    if (!changes_since(&marks, snapshot, touch, chats, &change, error))
+    if (!commits_since(&marks, snapshot, touch, chats, &change, error))
         return FALSE;
-    if ((review || change == CHANGE_RENUMBERED) && !touch_all(chats, snapshot, review, error))
+    if ((review || change == COMMIT_RENUMBERED) && !touch_all(chats, snapshot, review, error))
         return FALSE;
-    if (chats->was_edited && !changes_visit_all(snapshot, touch_if_without_own_row, chats, error))
+    if (chats->was_edited && !commits_visit_all(snapshot, touch_if_without_own_row, chats, error))
         return FALSE;
     if (!survey_own_rows(chats, snapshot, &signs, error) ||
         !survey_entries(chats, snapshot, &signs, error) ||
         !survey_global_list(chats, snapshot, error))
         return FALSE;
     note_what_went(chats);
-    *is_explained = !chats->marks.is_set || chats->was_edited || change == CHANGE_WRITTEN ||
+    *is_explained = !chats->marks.is_set || chats->was_edited || change == COMMIT_WRITTEN ||
                     signs != chats->signs;
     chats->marks = marks;
     chats->signs = signs;

@@ -6,11 +6,11 @@
 #include "convofs/sources/row_rules.h"
 #include "store.h"
 
-#define TABLE "cursorDiskKV"
 #define AFTER_FAMILY "substr(subject.key, instr(subject.key, ':') + 1)"
 #define CHAT "substr(" AFTER_FAMILY ", 1, instr(" AFTER_FAMILY ", ':') - 1)"
-#define HAS_NO(keys) \
-    " AND NOT EXISTS (SELECT 1 FROM " TABLE " o WHERE " keys " AND typeof(o.value) != 'null')"
+#define HAS_NO(keys)                                                                         \
+    " AND NOT EXISTS (SELECT 1 FROM " CHAT_TABLE " o WHERE " keys " AND typeof(o.value) != " \
+                                                                  "'null')"
 
 /* clang-format off */
 static const char IS_LEFT_BEHIND[] =
@@ -34,15 +34,15 @@ static const RowClass UNLISTED = {.what = "messages of chats that are not listed
 
 gboolean ide_classify_rows(Connection *connection, GArray *rules, GError **error)
 {
-    if (!connection_has(connection, TABLE, "value") &&
+    if (!connection_has(connection, CHAT_TABLE, "value") &&
         !connection_has(connection, "ItemTable", "value"))
         return error_set(error, EROFS, "its tables are not those of any known Cursor");
     gboolean has_heads = connection_has(connection, "composerHeaders", "composerId");
     const RowRule all[] = {
-        {TABLE, g_strdup("key GLOB 'agentKv:blob:*'"), &BLOBS, NULL},
-        {TABLE, g_strdup("key GLOB 'composer.content.*'"), &CONTENTS, NULL},
-        {TABLE, g_strdup("key GLOB '" BUBBLE_PREFIX "*'"), &UNLISTED, NULL},
-        {TABLE, g_strconcat(IS_LEFT_BEHIND, has_heads ? HAS_NO_HEAD : "", NULL), &LEFT_BEHIND,
+        {CHAT_TABLE, g_strdup("key GLOB 'agentKv:blob:*'"), &BLOBS, NULL},
+        {CHAT_TABLE, g_strdup("key GLOB 'composer.content.*'"), &CONTENTS, NULL},
+        {CHAT_TABLE, g_strdup("key GLOB '" BUBBLE_PREFIX "*'"), &UNLISTED, NULL},
+        {CHAT_TABLE, g_strconcat(IS_LEFT_BEHIND, has_heads ? HAS_NO_HEAD : "", NULL), &LEFT_BEHIND,
          NULL},
     };
     g_array_append_vals(rules, all, G_N_ELEMENTS(all));

@@ -1,7 +1,7 @@
 core_sources += files(
   'bubble.c',
   'call.c',
-  'changes.c',
+  'commits.c',
   'chat.c',
   'chats.c',
   'claims.c',

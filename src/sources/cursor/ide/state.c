@@ -1,6 +1,6 @@
 #include "state.h"
 
-gboolean state_parse(Arena *arena, Text bytes, const Token **value, GError **error)
+static gboolean state_parse(Arena *arena, Text bytes, const Token **value, GError **error)
 {
     *value = NULL;
     if (!bytes.length || text_is(bytes, "null"))

@@ -47,8 +47,5 @@ typedef struct {
 gboolean state_read_row(Connection *connection, const char *table, const char *key, Arena *arena,
                         StateRow *row, GError **error);
 
-/* The same for bytes that the caller has selected. They must outlast the value. */
-gboolean state_parse(Arena *arena, Text bytes, const Token **value, GError **error);
-
 /* Whether this row of cursorDiskKV has a value, which is not loaded. */
 gboolean state_has_value(Connection *connection, gint64 rowid);

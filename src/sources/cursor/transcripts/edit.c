@@ -22,16 +22,15 @@ static gboolean check_turn_ended(const Session *session, GError **error)
                      TURN_LAPSES_MINUTES);
 }
 
+static gboolean check_copy(const Session *copy, GError **error)
+{
+    return check_turn_ended(copy, error) && live_check_quiet(copy->locator, error);
+}
+
 static gboolean check_idle(Store *store, const char *id, EditKind kind G_GNUC_UNUSED,
                            GError **error)
 {
-    g_autoptr(GPtrArray) copies = file_store_sessions(store, id);
-    for (guint i = 0; i < copies->len; i++) {
-        const Session *copy = copies->pdata[i];
-        if (!check_turn_ended(copy, error) || !live_check_quiet(copy->locator, error))
-            return FALSE;
-    }
-    return TRUE;
+    return live_check_copies(store, id, check_copy, error);
 }
 
 /* The folder below the store that is named after the session or its parent, or NULL. */

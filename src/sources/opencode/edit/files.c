@@ -33,11 +33,6 @@ void tree_edit_clear(TreeEdit *edit)
     g_free(edit->tree.path);
 }
 
-static gboolean is_file_name(const char *id)
-{
-    return id[0] && id[0] != '.' && !strchr(id, '/');
-}
-
 static gboolean exists(const Store *tree, const char *relative)
 {
     g_autofree char *path = g_build_filename(tree->path, relative, NULL);
@@ -65,7 +60,7 @@ static GDir *open_projects(const Store *tree)
 GStrv tree_session_files(const Store *tree, const char *session_id)
 {
     g_autoptr(GStrvBuilder) files = g_strv_builder_new();
-    g_autoptr(GDir) projects = is_file_name(session_id) ? open_projects(tree) : NULL;
+    g_autoptr(GDir) projects = is_plain_name(session_id) ? open_projects(tree) : NULL;
     for (const char *project; projects && (project = g_dir_read_name(projects));) {
         g_autofree char *file = g_strdup_printf("session/%s/%s.json", project, session_id);
         if (exists(tree, file))
@@ -112,7 +107,7 @@ static void delete_parts(TreeEdit *edit, const char *session_id, const char *mes
 
 void tree_edit_delete(TreeEdit *edit, const char *session_id)
 {
-    if (!is_file_name(session_id))
+    if (!is_plain_name(session_id))
         return;
     g_auto(GStrv) heads = tree_session_files(&edit->tree, session_id);
     for (char **head = heads; *head; head++)
@@ -128,7 +123,7 @@ void tree_edit_delete(TreeEdit *edit, const char *session_id)
 void tree_edit_strip(TreeEdit *edit, const char *session_id, const char *message_id)
 {
     g_autoptr(GArray) parts =
-        is_file_name(message_id) ? tree_list_files(&edit->tree, "part", message_id, NULL) : NULL;
+        is_plain_name(message_id) ? tree_list_files(&edit->tree, "part", message_id, NULL) : NULL;
     for (guint i = 0; parts && i < parts->len; i++) {
         const TreeFile *file = &g_array_index(parts, TreeFile, i);
         const Token *part = read_part(edit, message_id, file);

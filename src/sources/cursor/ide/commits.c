@@ -1,4 +1,4 @@
-#include "changes.h"
+#include "commits.h"
 
 #include "convofs/base/hash.h"
 
@@ -34,7 +34,7 @@ static gboolean read_marks(Connection *connection, Marks *marks, GError **error)
 }
 
 static gboolean visit_written(const Marks *marks, Connection *connection, ChatVisitor visit,
-                              gpointer data, Change *change, GError **error)
+                              gpointer data, Commit *change, GError **error)
 {
     g_auto(Rows) rows = rows_query(
         connection, "SELECT rowid, key FROM cursorDiskKV WHERE rowid >= ?", "i", marks->top);
@@ -42,7 +42,7 @@ static gboolean visit_written(const Marks *marks, Connection *connection, ChatVi
         Text key = text_of(rows_string(&rows, 1));
         if (rows_integer(&rows, 0) == marks->top) {
             if (hash_string(0, key.data) != marks->top_key)
-                *change = CHANGE_RENUMBERED;
+                *change = COMMIT_RENUMBERED;
             continue;
         }
         for (gsize i = 0; i < G_N_ELEMENTS(FAMILIES); i++) {
@@ -54,22 +54,22 @@ static gboolean visit_written(const Marks *marks, Connection *connection, ChatVi
     return rows_finish(&rows, error);
 }
 
-gboolean changes_since(Marks *marks, Connection *connection, ChatVisitor visit, gpointer data,
-                       Change *change, GError **error)
+gboolean commits_since(Marks *marks, Connection *connection, ChatVisitor visit, gpointer data,
+                       Commit *change, GError **error)
 {
     Marks now = {.is_set = TRUE};
     if (!read_marks(connection, &now, error))
         return FALSE;
-    *change = now.top == marks->top && now.items == marks->items ? CHANGE_NONE : CHANGE_WRITTEN;
+    *change = now.top == marks->top && now.items == marks->items ? COMMIT_NONE : COMMIT_WRITTEN;
     if (!marks->is_set || now.top < marks->top)
-        *change = CHANGE_RENUMBERED;
+        *change = COMMIT_RENUMBERED;
     else if (!visit_written(marks, connection, visit, data, change, error))
         return FALSE;
     *marks = now;
     return TRUE;
 }
 
-gboolean changes_visit_all(Connection *connection, ChatVisitor visit, gpointer data, GError **error)
+gboolean commits_visit_all(Connection *connection, ChatVisitor visit, gpointer data, GError **error)
 {
     g_autoptr(GString) after = g_string_new(BUBBLE_PREFIX);
     for (;;) {
@@ -88,7 +88,7 @@ gboolean changes_visit_all(Connection *connection, ChatVisitor visit, gpointer d
     }
 }
 
-gboolean changes_digest(Connection *connection, const char *id, guint64 *digest, GError **error)
+gboolean commits_digest(Connection *connection, const char *id, guint64 *digest, GError **error)
 {
     *digest = 0;
     for (gsize i = 0; i < G_N_ELEMENTS(FAMILIES); i++) {

@@ -15,20 +15,20 @@ typedef struct {
 } Marks;
 
 typedef enum {
-    CHANGE_NONE,       /* no sign of a write, which may yet have edited or deleted rows */
-    CHANGE_WRITTEN,    /* rows were written */
-    CHANGE_RENUMBERED, /* the first look, or rowids have been given out afresh */
-} Change;
+    COMMIT_NONE,       /* no sign of a write, which may yet have edited or deleted rows */
+    COMMIT_WRITTEN,    /* rows were written */
+    COMMIT_RENUMBERED, /* the first look, or rowids have been given out afresh */
+} Commit;
 
 typedef void (*ChatVisitor)(const char *id, gpointer data);
 
 /* Advances the marks, and visits each chat with a bubble or a chunk of its order written since. */
-gboolean changes_since(Marks *marks, Connection *connection, ChatVisitor visit, gpointer data,
-                       Change *change, GError **error);
+gboolean commits_since(Marks *marks, Connection *connection, ChatVisitor visit, gpointer data,
+                       Commit *change, GError **error);
 
 /* Visits every chat that has bubbles, at the cost of one seek each. */
-gboolean changes_visit_all(Connection *connection, ChatVisitor visit, gpointer data,
+gboolean commits_visit_all(Connection *connection, ChatVisitor visit, gpointer data,
                            GError **error);
 
 /* A number that stands for a chat's bubbles and chunks as they now are; 0 where it has none. */
-gboolean changes_digest(Connection *connection, const char *id, guint64 *digest, GError **error);
+gboolean commits_digest(Connection *connection, const char *id, guint64 *digest, GError **error);

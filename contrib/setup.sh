@@ -15,7 +15,7 @@ declare -A packages=(
             python3-pytest-xdist python3-zstandard ripgrep rsync tmux tzdata zsh zstd'
     [package]='dpkg-dev'
     [clients]='iproute2 procps util-linux'
-    [lint]='clang-format clang-tidy flake8 mandoc mypy shellcheck'
+    [lint]='clang-format clang-tidy flake8 libclang-rt-dev mandoc mypy shellcheck'
 )
 
 # missing_packages GROUP...

@@ -1,0 +1,329 @@
+"""Every edit, with the daemon killed or the disk failing at each call that changes the disk."""
+
+import re
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+
+import pytest
+
+from editing import add_chat, add_family, do, offering, plan, send, snapshot, trash, worked
+from effort import POINTS, chance
+from faults import CODES, Faults
+from mounting import Mount, wait_for
+from reading import ids, texts
+from redacting import KEY, MARKER, finish, keeps_blobs, places
+
+# Calls that change no history.
+BOOKKEEPING = re.compile(r"^sync |\.undo(-journal)?$|-shm$|^(truncate|unlink) .*-wal$")
+
+
+class Rig:
+    """One history, which can be put back as it was, and a daemon whose calls can be struck."""
+
+    def __init__(self, builder, scratch):
+        self.builder, self.home, self.scratch = builder, builder.home, scratch
+        add_chat(builder, KEY)
+        self.chat = add_family(builder, "one")
+        builder.append(self.chat, worked(builder, KEY))
+        finish(builder)
+        self.faults = Faults(scratch / "faults")
+        self.mounted = None
+        self.places = [self.home, scratch / "mount/user"]
+
+    def mount(self, home=None):
+        self.unmount()
+        arguments = "--home", home or self.home, "-o", "nocache"
+        self.mounted = Mount(self.scratch / "mount", *arguments, **self.faults.environment)
+        return self.mounted
+
+    def unmount(self):
+        if self.mounted:
+            self.mounted.unmount()
+
+    def save(self):
+        self.unmount()
+        for place in self.places:
+            shutil.copytree(place, place.with_suffix(".saved"))
+
+    def reset(self):
+        self.unmount()
+        for place in self.places:
+            shutil.rmtree(place)
+            shutil.copytree(place.with_suffix(".saved"), place)
+
+    def shown(self):
+        """Each session's messages. A summary's time is when it was made, so times are left out."""
+        return {
+            session: [
+                (message["role"], texts(message), [part["type"] for part in message["parts"]])
+                for message in self.mounted.messages(session)
+            ]
+            for session in ids(self.mounted)
+        }
+
+
+def databases(directory):
+    suffixes = (".db", ".vscdb", ".sqlite", ".undo")
+    found = (path for path in directory.rglob("*") if path.suffix in suffixes)
+    return [path for path in found if "unfinished-backup" not in str(path)]
+
+
+def check_integrity(directory):
+    for path in databases(directory):
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+            assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)], path
+
+
+def without_parts(shown):
+    return {session: [message[:2] for message in messages] for session, messages in shown.items()}
+
+
+class Edit:
+    """A command that changes one session and can be undone."""
+
+    def __init__(self, verb, line="run"):
+        self.verb, self.line = verb, line
+
+    def prepare(self, rig):
+        offering(rig.mounted, rig.chat.id, self.verb)
+
+    def target(self, rig):
+        """The directory whose control file takes the command, and the command."""
+        return rig.mounted.session(rig.chat.id), self.line
+
+    def check_whole(self, rig, shown):
+        assert shown in (rig.before, rig.after)
+
+    def check_way_on(self, rig):
+        """What the user does next works, and leaves no trace of the fault."""
+        do(rig.mounted.root, "restore", "all")
+        assert snapshot(rig.home) == rig.original
+        assert trash(rig.mounted) == []
+
+
+class Strip(Edit):
+    """Its batches are smaller than a session, but none of them touches any text."""
+
+    def target(self, rig):
+        return rig.mounted.root, self.line
+
+    def check_whole(self, rig, shown):
+        assert without_parts(shown) == without_parts(rig.before)
+
+
+class Cleanup(Edit):
+    """It takes one session after another."""
+
+    def prepare(self, rig):
+        offering(rig.mounted, rig.chat.id, "delete")
+
+    def target(self, rig):
+        return rig.mounted.root, self.line
+
+    def check_whole(self, rig, shown):
+        for session, messages in rig.before.items():
+            assert shown.get(session) in (messages, rig.after.get(session))
+
+
+class Irreversible(Edit):
+    """There is no way back, so the way on is to give the command again."""
+
+    def target(self, rig):
+        return rig.mounted.root, self.line
+
+    def check_way_on(self, rig):
+        directory, line = self.target(rig)
+        do(directory, self.verb, line)
+        assert rig.shown() == rig.after
+
+
+class ErasingStrip(Strip, Irreversible):
+    pass
+
+
+class ErasingDelete(Edit):
+    """It may stop between a session and its sub-sessions, which are then shown on their own."""
+
+    check_whole = Cleanup.check_whole
+
+    def check_way_on(self, rig):
+        while left := ids(rig.mounted) - set(rig.after):
+            do(rig.mounted.session(min(left)), self.verb, self.line)
+        assert rig.shown() == rig.after
+
+
+class Restore(Edit):
+    def __init__(self, edit):
+        super().__init__("restore", "all")
+        self.edit = edit
+        self.check_whole = edit.check_whole
+
+    def prepare(self, rig):
+        self.edit.prepare(rig)
+        directory, line = self.edit.target(rig)
+        do(directory, self.edit.verb, line)
+
+    def target(self, rig):
+        return rig.mounted.root, self.line
+
+
+class Purge(Restore):
+    def __init__(self):
+        super().__init__(Edit("delete"))
+        self.verb = "purge"
+
+    def check_way_on(self, rig):
+        do(rig.mounted.root, "purge", "all")
+        assert (trash(rig.mounted), rig.shown()) == ([], rig.after)
+
+
+class Redact(Irreversible):
+    """Copies are overwritten one by one, each of them whole."""
+
+    def prepare(self, rig):
+        if keeps_blobs(rig.builder):
+            pytest.skip("the format names its blobs by their content")
+
+    def target(self, rig):
+        return rig.mounted.root, plan(rig.mounted.root, "redact", KEY)
+
+    def check_whole(self, rig, shown):
+        assert self.unredacted(shown) == self.unredacted(rig.before)
+
+    @staticmethod
+    def unredacted(shown):
+        """Signed reasoning that had the key gives way to a placeholder."""
+        return {
+            session: [
+                (role, [text.replace(MARKER, KEY) for text in said if text != "[removed]"])
+                for role, said, _ in messages
+            ]
+            for session, messages in shown.items()
+        }
+
+    def check_way_on(self, rig):
+        super().check_way_on(rig)
+        assert places(KEY, rig.home, rig.mounted.home) == []
+
+
+class Reclaim(Irreversible):
+    def prepare(self, rig):
+        if not databases(rig.home):
+            pytest.skip("the format has no database")
+        for path in databases(rig.home):
+            with closing(sqlite3.connect(path)) as database:
+                database.executescript("CREATE TABLE t AS SELECT zeroblob(50000); DROP TABLE t")
+
+    def check_way_on(self, rig):
+        super().check_way_on(rig)
+        assert snapshot(rig.home) == rig.original
+
+
+class Backup(Edit):
+    def prepare(self, rig):
+        self.directory = rig.mounted.home / "backup"
+
+    def target(self, rig):
+        return rig.mounted.root, f"run {self.directory}"
+
+    def check_way_on(self, rig):
+        if not self.directory.exists():
+            do(rig.mounted.root, "backup", f"run {self.directory}")
+        assert snapshot(rig.home) == rig.original
+        assert list(self.directory.parent.glob(".convofs*")) == []
+        rig.mount(self.directory)
+        assert rig.shown() == rig.before
+
+
+OPERATIONS = {
+    "delete": Edit("delete"),
+    "strip": Strip("strip"),
+    "compact": Edit("compact", "run digest"),
+    "cleanup": Cleanup("cleanup", "run subagents"),
+    "delete-erase": ErasingDelete("delete", "run erase"),
+    "strip-erase": ErasingStrip("strip", "run erase"),
+    "restore-delete": Restore(Edit("delete")),
+    "restore-strip": Restore(Strip("strip")),
+    "restore-compact": Restore(Edit("compact", "run digest")),
+    "purge": Purge(),
+    "redact": Redact("redact"),
+    "reclaim": Reclaim("reclaim"),
+    "backup": Backup("backup"),
+}
+
+
+def count_changes(calls):
+    return sum(not BOOKKEEPING.search(call) for call in calls)
+
+
+def rehearse(rig, operation):
+    """Notes what the operation starts from and ends with, and returns the calls that it makes."""
+    rig.original = snapshot(rig.home)
+    rig.mount()
+    operation.prepare(rig)
+    rig.before = rig.shown()
+    rig.save()
+    rig.reset()
+    rig.mount()
+    directory, line = operation.target(rig)
+    with rig.faults.striking(0):
+        do(directory, operation.verb, line)
+    calls = rig.faults.calls()
+    rig.after = rig.shown()
+    rig.changes = count_changes(calls)
+    return calls
+
+
+def choose_points(calls, *subject):
+    """Calls that differ from the one before come first: most others are SQLite's next page."""
+    points = [(number, fault) for number in range(1, len(calls) + 1) for fault in CODES]
+    chance(*subject).shuffle(points)
+    points.sort(key=lambda point: point[0] > 1 and calls[point[0] - 1] == calls[point[0] - 2])
+    return points[:POINTS]
+
+
+def strike(rig, operation, victim, fault):
+    rig.reset()
+    rig.mount()
+    directory, line = operation.target(rig)
+    was_cut_short = False
+    with rig.faults.striking(victim, fault), suppress(*[OSError] * (fault == "kill")):
+        outcome = send(directory, operation.verb, line)
+    if fault == "kill":
+        rig.mounted.kill()
+        was_cut_short = 0 < count_changes(rig.faults.calls()[: victim - 1]) < rig.changes
+    else:
+        if not outcome.error:
+            wait_for(lambda: rig.shown() == rig.after)
+        assert outcome.error in (None, "ENOSPC", "EIO"), outcome.text
+        # Where a full disk kept it from going back, what it saved is on offer at once.
+        assert "from the trash" not in outcome.text or trash(rig.mounted), outcome.text
+
+    mounted = rig.mount()
+    status, shown = mounted.status(), rig.shown()
+    check_integrity(rig.home)
+    check_integrity(mounted.home)
+    operation.check_whole(rig, shown)
+    assert status["problems"] == []
+    if was_cut_short:
+        assert [line for line in status["outcomes"] if "interrupted" in line]
+    operation.check_way_on(rig)
+
+
+@pytest.fixture
+def rig(builder, tmp_path):
+    instance = Rig(builder, tmp_path)
+    yield instance
+    instance.unmount()
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_an_edit_survives_a_fault_at_any_point(rig, name, request, record_property):
+    operation = OPERATIONS[name]
+    calls = rehearse(rig, operation)
+    points = choose_points(calls, request.node.name)
+    for victim, fault in points:
+        print(f"{fault} at call {victim} of {len(calls)}: {calls[victim - 1]}")
+        strike(rig, operation, victim, fault)
+    record_property("points", len(points))

@@ -43,23 +43,29 @@ __attribute__((constructor)) static void map_panel(void)
         abort();
 }
 
-static void record(int number, const char *call, int fd, const char *path)
+/* The last part of `path`, or else of the file that `fd` is open on. */
+static const char *name_of(int fd, const char *path, char target[static PATH_MAX])
 {
     char link[32];
-    char target[PATH_MAX] = "";
     if (!path && snprintf(link, sizeof link, "/proc/self/fd/%d", fd) > 0)
-        path = readlink(link, target, sizeof target - 1) > 0 ? target : NULL;
-    const char *name = path && strchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    (void)snprintf(panel->calls[number - 1], sizeof panel->calls[0], "%.15s %.79s", call,
-                   name ? name : "?");
+        path = readlink(link, target, PATH_MAX - 1) > 0 ? target : NULL;
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    if (slash)
+        return slash + 1;
+    return path ? path : "?";
 }
 
 /* A bad sector fails one call, whereas a full disk stays full. */
 static bool fails(const char *call, Appetite appetite, int fd, const char *path)
 {
+    char target[PATH_MAX] = "";
+    const char *name = name_of(fd, path, target);
+    /* Readers make a WAL's index whenever they like, so counting that would defeat the seed. */
+    if (strstr(name, "-shm"))
+        return false;
     int number = ++panel->count;
     if (number <= MAX_CALLS)
-        record(number, call, fd, path);
+        (void)snprintf(panel->calls[number - 1], sizeof panel->calls[0], "%.15s %.79s", call, name);
     if (!panel->victim || number < panel->victim)
         return false;
     if (!panel->code)

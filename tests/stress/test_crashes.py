@@ -15,7 +15,7 @@ from reading import ids, texts
 from redacting import KEY, MARKER, finish, keeps_blobs, places
 
 # Calls that change no history.
-BOOKKEEPING = re.compile(r"^sync |\.undo(-journal)?$|-shm$|^(truncate|unlink) .*-wal$")
+BOOKKEEPING = re.compile(r"^sync |\.undo(-journal)?$|^(truncate|unlink) .*-wal$")
 
 
 class Rig:

@@ -82,6 +82,8 @@ def without_parts(shown):
 class Edit:
     """A command that changes one session and can be undone."""
 
+    ERRORS = (None, "ENOSPC", "EIO")
+
     def __init__(self, verb, line="run"):
         self.verb, self.line = verb, line
 
@@ -180,6 +182,8 @@ class Purge(Restore):
 
 class Redact(Irreversible):
     """Copies are overwritten one by one, each of them whole."""
+
+    ERRORS = (*Edit.ERRORS, "ENOTEMPTY")  # where it cannot check that the text is gone
 
     def prepare(self, rig):
         if keeps_blobs(rig.builder):
@@ -296,7 +300,7 @@ def strike(rig, operation, victim, fault):
     else:
         if not outcome.error:
             wait_for(lambda: rig.shown() == rig.after)
-        assert outcome.error in (None, "ENOSPC", "EIO"), outcome.text
+        assert outcome.error in operation.ERRORS, outcome.text
         # Where a full disk kept it from going back, what it saved is on offer at once.
         assert "from the trash" not in outcome.text or trash(rig.mounted), outcome.text
 

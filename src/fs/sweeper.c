@@ -1,5 +1,7 @@
 #include "sweeper.h"
 
+#include <poll.h>
+
 #include "convofs/base/ticker.h"
 #include "tree.h"
 
@@ -57,6 +59,9 @@ static void add_notice(Node *node, guint64 version, gpointer data)
 static void send_all(const Sweeper *sweeper, const GQueue *notices)
 {
     struct fuse_session *session = sweeper->service->session;
+    /* After an unmount, which the loop may not have seen yet, libfuse would print each refusal. */
+    if (poll(&(struct pollfd){.fd = fuse_session_fd(session)}, 1, 0) > 0)
+        return;
     for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next)
         fuse_lowlevel_notify_inval_inode(session, node_id(((const Notice *)item->data)->node), 0,
                                          0);

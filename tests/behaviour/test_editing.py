@@ -303,3 +303,14 @@ def test_cleanup_takes_finished_subagents_only_when_asked(builder, idle_mount, h
     assert ids(mounted) == {family.id, plain}
     do(mounted.root, "restore", "all")
     assert snapshot(home) == before
+
+
+def test_the_last_session_can_be_restored_by_a_later_mount(builder, mount, tmp_path):
+    chat = add_chat(builder, "only")
+    options = "-o", f"trash_dir={tmp_path}/trash"
+    first = mount(*options)
+    do(offering(first, chat.id, "delete"), "delete")
+    first.unmount()
+    second = mount(*options)
+    do(second.root, "restore", "all")
+    assert ids(second) == {chat.id}

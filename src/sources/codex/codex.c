@@ -60,9 +60,16 @@ static gboolean holds_rollout(const char *directory, int depth)
     return FALSE;
 }
 
+static gboolean is_year_folder(const char *path)
+{
+    return g_pattern_match_simple("2???", path_name(path)) && is_rollout_folder(path_name(path));
+}
+
+/* A store whose last thread was deleted is still one, or the thread could not be restored. */
 static void find(const char *directory, GPtrArray *paths)
 {
-    if (holds_rollout(directory, 0))
+    g_autofree char *sessions = g_build_filename(directory, "sessions", NULL);
+    if (holds_rollout(directory, 0) || directory_has(sessions, is_year_folder))
         g_ptr_array_add(paths, g_strdup(directory));
 }
 

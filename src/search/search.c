@@ -21,25 +21,50 @@ const Target *search_target(const Search *search, guint index)
     return target_at(search, index);
 }
 
+static GArray *targets_new(guint count)
+{
+    GArray *targets = g_array_sized_new(FALSE, FALSE, sizeof(Target), count);
+    g_array_set_clear_func(targets, target_clear);
+    return g_array_set_size(targets, count);
+}
+
 static GArray *targets_of(const View *view, Reach reach)
 {
     g_autoptr(GPtrArray) reached = view_reach(view, reach);
     g_autoptr(GPtrArray) entries = reached ? entries_by_activity(reached) : g_ptr_array_new();
-    GArray *targets = g_array_sized_new(FALSE, FALSE, sizeof(Target), entries->len);
-    g_array_set_clear_func(targets, target_clear);
+    GArray *targets = targets_new(entries->len);
     for (guint i = 0; i < entries->len; i++) {
         const Entry *entry = entries->pdata[i];
         Revision revision;
         g_autoptr(Session) session = conversation_session(entry->conversation, &revision);
-        Target target = {.entry = entry,
-                         .outset = {revision.number, session->created, session->updated}};
-        g_array_append_val(targets, target);
+        g_array_index(targets, Target, i) = (Target){
+            .entry = entry, .outset = {revision.number, session->created, session->updated}};
+    }
+    return targets;
+}
+
+static gboolean has_same_targets(const Search *a, const Search *b)
+{
+    const Reach *x = &a->sought.query.reach;
+    const Reach *y = &b->sought.query.reach;
+    return a->view == b->view && a->catalog_version == b->catalog_version && x->kind == y->kind &&
+           x->key == y->key;
+}
+
+/* Putting thousands of sessions in order takes as long as finding a page of hits. */
+static GArray *targets_like(const Search *earlier)
+{
+    GArray *targets = targets_new(earlier->targets->len);
+    for (guint i = 0; i < targets->len; i++) {
+        const Target *model = target_at(earlier, i);
+        g_array_index(targets, Target, i) =
+            (Target){.entry = model->entry, .outset = model->outset};
     }
     return targets;
 }
 
 Search *search_new(guint serial, const Query *query, Catalog *catalog, Index *index,
-                   const char *mountpoint)
+                   const char *mountpoint, const Search *earlier)
 {
     Search *search = g_atomic_rc_box_new0(Search);
     search->serial = serial;
@@ -51,7 +76,9 @@ Search *search_new(guint serial, const Query *query, Catalog *catalog, Index *in
     search->store_problems = g_ptr_array_new_with_free_func(g_free);
     if (query->reach.kind != REACH_SESSION)
         catalog_collect_problems(catalog, search->store_problems);
-    search->targets = targets_of(search->view, query->reach);
+    search->targets = earlier && has_same_targets(search, earlier)
+                          ? targets_like(earlier)
+                          : targets_of(search->view, query->reach);
     search->batches = g_array_new(FALSE, FALSE, sizeof(Batch));
     search->wants = g_array_new(FALSE, FALSE, sizeof(guint64));
     search->spool = spool_start();

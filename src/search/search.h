@@ -59,8 +59,9 @@ struct Search {
     gboolean was_interrupted;
 };
 
+/* `earlier` may be NULL. It only saves work, and is not kept. */
 Search *search_new(guint serial, const Query *query, Catalog *catalog, Index *index,
-                   const char *mountpoint);
+                   const char *mountpoint, const Search *earlier);
 Search *search_ref(Search *search);
 
 /* A target that is worth scanning now; NULL where nobody needs more. */

@@ -11,6 +11,7 @@
 #define RETRY_US (250 * G_TIME_SPAN_MILLISECOND)
 #define ABANDONED_US (3 * G_TIME_SPAN_SECOND)
 #define EXPIRY_MS 1000
+#define TURN_US 500
 
 struct Searcher {
     Catalog *catalog;
@@ -68,7 +69,10 @@ static gpointer work(gpointer data)
         Target *target = await_work(searcher, &search, &bench);
         if (!target)
             return NULL;
-        search_work(search, target, &bench);
+        /* The filter rules most sessions out in less time than a change of turn takes. */
+        for (gint64 end = g_get_monotonic_time() + TURN_US; target;
+             target = g_get_monotonic_time() < end ? search_take(search) : NULL)
+            search_work(search, target, &bench);
     }
 }
 
@@ -177,7 +181,7 @@ Search *searcher_open(Searcher *searcher, const Query *query, gboolean fresh)
         return use(latest);
     make_room(searcher);
     Search *search = search_new(++searcher->serials, query, searcher->catalog, searcher->index,
-                                searcher->mountpoint);
+                                searcher->mountpoint, g_queue_peek_head(&searcher->searches));
     g_queue_push_head(&searcher->searches, search);
     if (searcher->searches.length == 1)
         ticker_wake(searcher->expirer);

@@ -57,7 +57,7 @@ def test_help_and_version(mounted):
         ("-y strip recent/01-* 9", 2, "only 4 messages"),
         ("-y strip recent", 2, "is not a session"),
         ("-y strip recent/01-* $'2\\nrun'", 2, "one line"),
-                ("-y delete recent/01-*/messages/last", 2, "is not a session"),
+        ("-y delete recent/01-*/messages/last", 2, "is not a session"),
         ("-y purge recent/01-* all", 2, "for the whole mount"),
         ("-y backup workspaces/shop ~/backup", 2, "for the whole mount"),
         ("-n content . all", 2, "no plan"),

@@ -307,6 +307,7 @@ def test_cleanup_takes_finished_subagents_only_when_asked(builder, idle_mount, h
 
 def test_the_last_session_can_be_restored_by_a_later_mount(builder, mount, tmp_path):
     chat = add_chat(builder, "only")
+    builder.close()
     options = "-o", f"trash_dir={tmp_path}/trash"
     first = mount(*options)
     do(offering(first, chat.id, "delete"), "delete")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import re
+
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -33,7 +35,7 @@ BARE_BACKUP = r"""
     done"""
 
 
-def command(control: Path, line: str) -> Timed:
+def command(control: Path, line: str, expected_error: int = 0) -> Timed:
     """How long the write took, and the outcome."""
     if not control.exists():
         raise Failure(f"there is no control/{control.name}")
@@ -41,7 +43,8 @@ def command(control: Path, line: str) -> Timed:
     try:
         control.write_bytes(f"{line}\n".encode())
     except OSError as error:
-        raise Failure(f"{control.name}: {error.strerror}: {control.read_text()[:300]}") from error
+        if error.errno != expected_error:
+            raise Failure(f"{control.name}: {error}: {control.read_text()[-300:]}") from error
     return Timed(time.perf_counter() - start, control.read_bytes())
 
 
@@ -150,8 +153,10 @@ def redact(rig: Rig) -> Iterator[Figure]:
         secret, control = next(rig.terms).text, mount / "control/redact"
         rg = rig.ripgrep(secret, home).seconds
         plan = command(control, f"plan {secret}")
-        done = command(control, f"confirm {plan_id(plan)}")
-        expect(f"files that still hold {secret}", rig.ripgrep(secret, home).lines(), 0)
+        # Cursor's blobs may not be changed, so its database alone can keep a copy.
+        kept = int(b"state.vscdb: it is in a blob that is named by its content" in plan.output)
+        done = command(control, f"confirm {plan_id(plan)}", kept * errno.ENOTEMPTY)
+        expect(f"files that still hold {secret}", rig.ripgrep(secret, home).lines(), kept)
         return plan.seconds + done.seconds, rg
 
     with rig.editable() as (mount, home):

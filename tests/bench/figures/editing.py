@@ -18,6 +18,7 @@ from builders.opencode import DATA
 from mounting import Mount
 
 DATABASE = f"{DATA}/opencode.db"
+SHORTEST_SECRET = 8
 BARE_STRIP = """
     UPDATE session_message SET data = json_set(data, '$.content', json((
         SELECT json_group_array(json(value)) FROM json_each(data, '$.content')
@@ -150,7 +151,8 @@ def plans(rig: Rig) -> Iterator[Figure]:
 
 def redact(rig: Rig) -> Iterator[Figure]:
     def measure() -> tuple[float, float]:
-        secret, control = next(rig.terms).text, mount / "control/redact"
+        secret = next(term.text for term in rig.terms if len(term.text) >= SHORTEST_SECRET)
+        control = mount / "control/redact"
         rg = rig.ripgrep(secret, home).seconds
         plan = command(control, f"plan {secret}")
         # Cursor's blobs may not be changed, so its database alone can keep a copy.

@@ -10,7 +10,7 @@
 #include "convofs/base/lru.h"
 
 #define FILE_NAME "filters.db"
-#define KEPT_BLOB_BYTES (64 * MIB) /* the conversation filters of some 20 GB of history */
+#define KEPT_BLOB_BYTES (16 * MIB)
 #define TRANSACTION_US (200 * G_TIME_SPAN_MILLISECOND)
 
 /* What is dropped is overwritten: a filter holds no text, but it could confirm a guess at some. */

@@ -8,9 +8,8 @@
 
 #define AFTER_FAMILY "substr(subject.key, instr(subject.key, ':') + 1)"
 #define CHAT "substr(" AFTER_FAMILY ", 1, instr(" AFTER_FAMILY ", ':') - 1)"
-#define HAS_NO(keys)                                                                         \
-    " AND NOT EXISTS (SELECT 1 FROM " CHAT_TABLE " o WHERE " keys " AND typeof(o.value) != " \
-                                                                  "'null')"
+#define NOT_NULL " AND typeof(o.value) != 'null'"
+#define HAS_NO(keys) " AND NOT EXISTS (SELECT 1 FROM " CHAT_TABLE " o WHERE " keys NOT_NULL ")"
 
 /* clang-format off */
 static const char IS_LEFT_BEHIND[] =

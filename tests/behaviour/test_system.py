@@ -42,7 +42,7 @@ as() {
 """
 
 SEARCH = "cat chats/search/launch/results.txt"
-AWAIT_CACHE = "until [ -d home/.cache/convofs ]; do sleep 0.05; done"
+AWAIT_CACHE = "until [ -f home/.cache/convofs/filters.db ]; do sleep 0.05; done"
 HIT = "The launch code"
 
 

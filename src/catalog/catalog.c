@@ -253,7 +253,9 @@ Catalog *catalog_new(const Places *places, GError **error)
     discovery_run(discovery, inventories);
     if (!inventories->len) {
         g_autofree char *looked_in = discovery_describe(discovery);
-        error_set(error, ENOENT, "no history found; looked in:%s", looked_in);
+        error_set(error, ENOENT,
+                  "no history found; looked in:%s\nFor a store elsewhere, use --source.",
+                  looked_in);
         return NULL;
     }
     Catalog *catalog = g_new0(Catalog, 1);

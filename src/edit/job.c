@@ -72,7 +72,7 @@ char *job_resolve_path(const Job *job, const char *path, GError **error)
         return g_canonicalize_filename(path + strlen("~/"), g_get_home_dir());
     if (*path && (g_path_is_absolute(path) || job->directory))
         return g_canonicalize_filename(path, job->directory);
-    error_set(error, EINVAL, "an absolute path is needed");
+    error_set(error, EINVAL, *path ? "an absolute path is needed" : "the path is missing");
     return NULL;
 }
 

@@ -9,6 +9,7 @@ typedef struct {
     guint sessions;
     guint calls;
     guint reasoning;
+    guint passed_over;
     GError *refusal; /* the first reason for passing over a session */
 } Strip;
 
@@ -144,7 +145,8 @@ static gboolean strip_session(Strip *strip, const Entry *entry, GError **error)
         job_say(job, "skipped %s: %s", label, failure->message);
         if (i > 0)
             continue;
-        if (!strip->refusal)
+        if (!strip->passed_over++)
+
             strip->refusal = g_steal_pointer(&failure);
         break;
     }
@@ -196,6 +198,10 @@ static gboolean perform(Job *job, GError **error)
     g_autofree char *sessions = counted(strip.sessions, "session");
     if (strip.sessions > 1 || (ok && !strip.sessions))
         say_stripped(&strip, sessions, strip.calls, strip.reasoning);
+    /* The lines that name them may have scrolled far out of sight. */
+    g_autofree char *passed_over = counted(strip.passed_over, "session");
+    if (strip.passed_over && strip.sessions > 1)
+        job_say(job, "skipped %s, as listed above", passed_over);
     if (ok && refusal && !strip.sessions && job->mode == JOB_RUN)
         return error_pass(error, refusal);
     return ok;

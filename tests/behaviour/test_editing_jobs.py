@@ -300,4 +300,5 @@ def test_an_unreadable_session_holds_up_no_other(home, mount, is_planned):
     if is_planned:
         do(mounted.root, "strip", f"confirm {first.value('id')}")
     assert "skipped workspaces/shop/2026-03-01_about-two" in first.text
+    assert "skipped 1 session, as listed above" in first.text
     assert [stripped_numbers(mounted, chat.id) for chat in chats[::2]] == [[2], [2]]

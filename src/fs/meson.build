@@ -6,6 +6,7 @@ fs_sources = files(
   'messages.c',
   'mount.c',
   'nodes.c',
+  'notify.c',
   'prefill.c',
   'reading.c',
   'removal.c',

@@ -1,9 +1,7 @@
 #include "sweeper.h"
 
-#include <linux/fuse.h>
-#include <sys/uio.h>
-
 #include "convofs/base/ticker.h"
+#include "notify.h"
 #include "tree.h"
 
 /*
@@ -56,36 +54,15 @@ static void add_notice(Node *node, guint64 version, gpointer data)
     g_queue_push_tail(&sweep->notices, notice);
 }
 
-/*
- * Not through libfuse, which prints an error for each notice that meets an unmount before the loop
- * has seen it. A refusal only means that the kernel has nothing to drop.
- */
-static void notify(const Sweeper *sweeper, int code, struct iovec body, const char *name)
-{
-    gsize name_size = name ? strlen(name) + 1 : 0;
-    struct fuse_out_header header = {.len = (guint32)(sizeof header + body.iov_len + name_size),
-                                     .error = code};
-    const struct iovec parts[] = {{&header, sizeof header}, body, {(char *)name, name_size}};
-    ssize_t sent G_GNUC_UNUSED =
-        writev(fuse_session_fd(sweeper->service->session), parts, G_N_ELEMENTS(parts));
-}
-
 /* Names go last, because they wait for whatever their directory is doing. */
 static void send_all(const Sweeper *sweeper, const GQueue *notices)
 {
-    for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next) {
-        struct fuse_notify_inval_inode_out inode = {
-            .ino = node_id(((const Notice *)item->data)->node)};
-        notify(sweeper, FUSE_NOTIFY_INVAL_INODE, (struct iovec){&inode, sizeof inode}, NULL);
-    }
+    for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next)
+        notify_changed(sweeper->service, ((const Notice *)item->data)->node);
     for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next) {
         const Notice *notice = item->data;
-        if (!notice->drops_name)
-            continue;
-        const Node *node = notice->node;
-        struct fuse_notify_inval_entry_out entry = {.parent = node_id(node->parent),
-                                                    .namelen = (guint32)strlen(node->name)};
-        notify(sweeper, FUSE_NOTIFY_INVAL_ENTRY, (struct iovec){&entry, sizeof entry}, node->name);
+        if (notice->drops_name)
+            notify_name_gone(sweeper->service, notice->node);
     }
 }
 

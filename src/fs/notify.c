@@ -1,0 +1,37 @@
+/*
+ * These go straight to the device. The kernel refuses notices from the moment of an unmount, and
+ * libfuse would print an error for each one that comes before its loop has seen that.
+ */
+#include "notify.h"
+
+#include <linux/fuse.h>
+#include <sys/uio.h>
+
+static void notify(const Service *service, int code, struct iovec body, Text tail)
+{
+    struct fuse_out_header header = {.len = (guint32)(sizeof header + body.iov_len + tail.length),
+                                     .error = code};
+    const struct iovec parts[] = {{&header, sizeof header}, body, {(char *)tail.data, tail.length}};
+    ssize_t sent G_GNUC_UNUSED =
+        writev(fuse_session_fd(service->session), parts, G_N_ELEMENTS(parts));
+}
+
+void notify_changed(const Service *service, const Node *node)
+{
+    struct fuse_notify_inval_inode_out inode = {.ino = node_id(node)};
+    notify(service, FUSE_NOTIFY_INVAL_INODE, (struct iovec){&inode, sizeof inode}, (Text){0});
+}
+
+void notify_name_gone(const Service *service, const Node *node)
+{
+    struct fuse_notify_inval_entry_out entry = {.parent = node_id(node->parent),
+                                                .namelen = (guint32)strlen(node->name)};
+    notify(service, FUSE_NOTIFY_INVAL_ENTRY, (struct iovec){&entry, sizeof entry},
+           (Text){node->name, entry.namelen + 1});
+}
+
+void notify_content(const Service *service, const Node *node, Text content)
+{
+    struct fuse_notify_store_out store = {.nodeid = node_id(node), .size = (guint32)content.length};
+    notify(service, FUSE_NOTIFY_STORE, (struct iovec){&store, sizeof store}, content);
+}

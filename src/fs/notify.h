@@ -1,0 +1,16 @@
+/*
+ * What we tell the kernel unasked. Each of these waits for the requests under way on its file or
+ * directory. None can fail: a refusal only means that the kernel no longer knows the node.
+ */
+#pragma once
+
+#include "nodes.h"
+
+/* Drops the node's attributes and cached bytes. */
+void notify_changed(const Service *service, const Node *node);
+
+/* Has the node's name looked up again. */
+void notify_name_gone(const Service *service, const Node *node);
+
+/* Puts a file's bytes into the page cache. */
+void notify_content(const Service *service, const Node *node, Text content);

@@ -245,6 +245,13 @@ def test_a_staged_undo_blocks_strip_and_compact_but_not_delete(kind, home, mount
     do(path, "delete")
 
 
+def test_a_compaction_names_the_model_that_version_1_goes_on_with(v1, mount):
+    session = v1.add(Chat("Long", [work(word) for word in "abcdef"]))
+    do(mount().session(session), "compact", "run digest")
+    models = v1.execute("SELECT data ->> 'model' FROM message WHERE data ->> 'role' = 'user'")
+    assert models == [models[0]] * 7
+
+
 def test_cleanup_keeps_an_empty_session_that_has_queued_input(v2, mount):
     waiting, _ = v2.add(Chat("Waiting")), v2.add(Chat("Empty"))
     v2.execute("CREATE TABLE session_inbox (session_id)")

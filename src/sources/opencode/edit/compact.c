@@ -85,7 +85,7 @@ static gboolean read_settings(const Compaction *compaction, Settings *settings, 
         *settings = (Settings){token_text(kept, token_get(info, "agent")).data,
                                token_text(kept, token_get(model, "providerID")).data,
                                token_text(kept, token_get(model, "modelID")).data};
-        if (settings->agent && settings->provider && settings->model)
+        if (*settings->agent && *settings->provider && *settings->model)
             return TRUE;
     }
     return error_set(error, EROFS, "no prompt names the agent and model to go on with");

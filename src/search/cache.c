@@ -6,11 +6,8 @@
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
 #include "convofs/base/hash.h"
-#include "convofs/base/limits.h"
-#include "convofs/base/lru.h"
 
 #define FILE_NAME "filters.db"
-#define KEPT_BLOB_BYTES (16 * MIB)
 #define TRANSACTION_US (200 * G_TIME_SPAN_MILLISECOND)
 
 /* What is dropped is overwritten: a filter holds no text, but it could confirm a guess at some. */
@@ -26,7 +23,6 @@ struct Cache {
     char *path;
     guint64 build; /* seeds the heads' checksums: another build may decode or lay out differently */
     Database *database;
-    Lru *kept;
 
     GMutex writing; /* guards the rest */
     Connection *writer;
@@ -57,6 +53,12 @@ void indexed_unref(Indexed *indexed)
     g_atomic_rc_box_release_full(indexed, indexed_clear);
 }
 
+guint indexed_messages(const Indexed *indexed)
+{
+    const GArray *segments = indexed->segments;
+    return segments->len ? g_array_index(segments, Segment, segments->len - 1).last_message : 0;
+}
+
 guint64 cache_place_of(const Session *session)
 {
     return hash_string(hash_string((guint64)session->variant, session->store->path),
@@ -70,7 +72,6 @@ Cache *cache_new(const char *directory)
     cache->path = g_build_filename(directory, FILE_NAME, NULL);
     cache->build = build_stamp();
     cache->database = database_new(cache->path);
-    cache->kept = lru_new(KEPT_BLOB_BYTES, (LruRef)g_bytes_ref, (GDestroyNotify)g_bytes_unref);
     g_mutex_init(&cache->writing);
     return cache;
 }
@@ -80,7 +81,6 @@ void cache_free(Cache *cache)
     database_free(cache->database);
     g_clear_pointer(&cache->writer, connection_close);
     g_mutex_clear(&cache->writing);
-    lru_free(cache->kept);
     g_free(cache->path);
     g_free(cache->directory);
     g_free(cache);
@@ -256,44 +256,37 @@ gboolean cache_flush(Cache *cache, GError **error)
 
 void cache_reader_pause(CacheReader *reader)
 {
+    rows_clear(&reader->rows);
     g_clear_pointer(&reader->snapshot, snapshot_end);
 }
 
-static GBytes *read_blob(CacheReader *reader, guint64 place, guint64 checksum)
+static Text read_blob(CacheReader *reader, guint64 place, guint64 checksum)
 {
     gint64 now = g_get_monotonic_time();
+    rows_clear(&reader->rows);
     if (!reader->snapshot || now - reader->opened > TRANSACTION_US) {
         cache_reader_pause(reader);
         reader->snapshot = database_snapshot(reader->cache->database, NULL);
         reader->opened = now;
     }
     if (!reader->snapshot)
-        return NULL;
-    g_auto(Rows) rows =
+        return (Text){0};
+    reader->rows =
         rows_query(reader->snapshot, "SELECT data FROM blob WHERE place = ? AND checksum = ?", "ii",
                    (gint64)place, (gint64)checksum);
-    Text blob = rows_next(&rows) ? rows_bytes(&rows, 0) : (Text){0};
-    return blob.length && hash_bytes(0, blob.data, blob.length) == checksum
-               ? g_bytes_new(blob.data, blob.length)
-               : NULL;
+    Text blob = rows_next(&reader->rows) ? rows_bytes(&reader->rows, 0) : (Text){0};
+    return hash_bytes(0, blob.data, blob.length) == checksum ? blob : (Text){0};
 }
 
-GBytes *cache_read_blob(CacheReader *reader, guint64 place, guint64 checksum, gboolean keep)
+Text cache_read_blob(CacheReader *reader, guint64 place, guint64 checksum)
 {
-    Cache *cache = reader->cache;
-    GBytes *blob = keep ? lru_get(cache->kept, checksum) : NULL;
-    if (blob)
+    Text blob = read_blob(reader, place, checksum);
+    if (blob.length)
         return blob;
-    blob = read_blob(reader, place, checksum);
-    if (!blob) {
-        /* It may be too new for the snapshot, or not yet committed. */
-        cache_reader_pause(reader);
-        g_mutex_lock(&cache->writing);
-        commit(cache, NULL);
-        g_mutex_unlock(&cache->writing);
-        blob = read_blob(reader, place, checksum);
-    }
-    if (blob && keep)
-        lru_put(cache->kept, checksum, blob, g_bytes_get_size(blob));
-    return blob;
+    /* It may be too new for the snapshot, or not yet committed. */
+    cache_reader_pause(reader);
+    g_mutex_lock(&reader->cache->writing);
+    commit(reader->cache, NULL);
+    g_mutex_unlock(&reader->cache->writing);
+    return read_blob(reader, place, checksum);
 }

@@ -22,6 +22,8 @@ Indexed *indexed_ref(const Indexed *indexed);
 void indexed_unref(Indexed *indexed);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Indexed, indexed_unref)
 
+guint indexed_messages(const Indexed *indexed);
+
 guint64 cache_place_of(const Session *session);
 
 typedef struct Cache Cache;
@@ -47,10 +49,11 @@ typedef struct {
     Cache *cache;
     Snapshot *snapshot;
     gint64 opened;
+    Rows rows;
 } CacheReader;
 
-/* NULL where the blob is missing or damaged. `keep` holds it in memory for later searches. */
-GBytes *cache_read_blob(CacheReader *reader, guint64 place, guint64 checksum, gboolean keep);
+/* Lasts until the reader's next call. Empty where the blob is missing or damaged. */
+Text cache_read_blob(CacheReader *reader, guint64 place, guint64 checksum);
 
 /* Ends the reader's transaction. Call it before waiting. */
 void cache_reader_pause(CacheReader *reader);

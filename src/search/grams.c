@@ -28,8 +28,8 @@ Grams grams_of(Arena *arena, Text folded)
 gboolean filter_passes(Text filter, Grams grams)
 {
     for (gsize i = 0; filter.length && i < grams.count; i++) {
-        guint32 hash = grams.hashes[i];
-        if (!((guchar)filter.data[hash / 8 & (filter.length - 1)] & 1U << hash % 8))
+        FilterBit bit = filter_bit(grams.hashes[i], filter.length);
+        if (!((guchar)filter.data[bit.byte] & bit.mask))
             return FALSE;
     }
     return filter.length > 0;
@@ -49,10 +49,10 @@ FilterBuilder filter_begin(GString *out, gsize text_bytes)
 void filter_add(FilterBuilder *builder, Text folded)
 {
     guchar *restrict bits = (guchar *)builder->out->str + builder->start;
-    const gsize mask = builder->length - 1;
+    const gsize length = builder->length;
     for (gsize i = 0; i + GRAM_BYTES <= folded.length; i++) {
-        guint32 hash = hash_at(folded.data + i);
-        bits[hash / 8 & mask] |= (guchar)(1U << hash % 8);
+        FilterBit bit = filter_bit(hash_at(folded.data + i), length);
+        bits[bit.byte] |= bit.mask;
     }
 }
 

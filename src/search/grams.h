@@ -14,6 +14,17 @@ typedef struct {
 
 Grams grams_of(Arena *arena, Text folded);
 
+typedef struct {
+    gsize byte;
+    guchar mask;
+} FilterBit;
+
+/* Where a gram is in any filter of this length. */
+static inline FilterBit filter_bit(guint32 hash, gsize length)
+{
+    return (FilterBit){hash / 8 & (length - 1), (guchar)(1U << hash % 8)};
+}
+
 gboolean filter_passes(Text filter, Grams grams);
 
 /* A filter while it is made, at the end of a buffer. */

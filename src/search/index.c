@@ -23,6 +23,7 @@
 #define REST_PER_AUDIT 500
 #define QUIET_MS G_GINT64_CONSTANT(60000)
 #define REST_AFTER_FAILURE_US (10 * G_TIME_SPAN_MINUTE)
+#define STALE_SHARE 16 /* one session in so many may be missing from the matrix */
 #define MAX_THREADS 4
 #define KEPT_OUTLINES 4
 #define LOWEST_PRIORITY 19
@@ -43,10 +44,13 @@ struct Index {
     GMutex loading;
     atomic_bool is_loaded;
 
-    GMutex lock;        /* guards the next four */
+    GMutex lock;        /* guards the next group */
     GHashTable *by_key; /* &key -> Indexed */
     GArray *unwanted;   /* places to drop from the cache */
     GQueue outlines;    /* of KeptOutline: large sessions, so that growth costs only what is new */
+    Matrix *matrix;
+    guint published; /* since the matrix was begun */
+    guint drops;     /* calls of index_drop_stale() */
     char *problem;
 
     /* The ticker's own. */
@@ -121,6 +125,7 @@ static void publish(Index *index, guint64 key, const Indexed *indexed)
     if (old && old->place != indexed->place)
         g_array_append_val(index->unwanted, old->place);
     g_hash_table_insert(index->by_key, g_memdup2(&key, sizeof key), indexed_ref(indexed));
+    index->published++;
 }
 
 /* Loading. */
@@ -319,6 +324,38 @@ static gboolean drop_unwanted(Pass *pass, GError **error)
     return TRUE;
 }
 
+static Matrix *build_matrix(const Pass *pass)
+{
+    g_autoptr(Matrix) matrix = matrix_new();
+    CacheReader reader = {.cache = pass->index->cache};
+    for (guint i = 0; i < pass->view->entries->len && !pass->index->is_stopping; i++) {
+        const Entry *entry = pass->view->entries->pdata[i];
+        g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
+        g_autoptr(Indexed) indexed = find(pass->index, entry->key);
+        if (holds_now(indexed, entry) && !session->store->source->has_unwatched_records)
+            matrix_add(matrix, entry, indexed, &reader);
+    }
+    cache_reader_pause(&reader);
+    return matrix_finish(matrix) ? g_steal_pointer(&matrix) : NULL;
+}
+
+static void renew_matrix(const Pass *pass)
+{
+    Index *index = pass->index;
+    g_mutex_lock(&index->lock);
+    gboolean is_due = !index->matrix || index->published * STALE_SHARE > pass->view->entries->len;
+    guint drops = index->drops;
+    index->published = is_due ? 0 : index->published;
+    g_mutex_unlock(&index->lock);
+    g_autoptr(Matrix) matrix = is_due ? build_matrix(pass) : NULL;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&index->lock);
+    /* Otherwise it may have a filter of what has just been erased. */
+    if (matrix && drops == index->drops) {
+        g_clear_pointer(&index->matrix, matrix_unref);
+        index->matrix = g_steal_pointer(&matrix);
+    }
+}
+
 static void run_pass(Index *index, gboolean audits)
 {
     g_auto(Pass) pass = pass_start(index);
@@ -342,6 +379,7 @@ static void run_pass(Index *index, gboolean audits)
     if (!has_problem(index) &&
         (!drop_unwanted(&pass, &error) || !cache_flush(index->cache, &error)))
         note_problem(index, error);
+    renew_matrix(&pass);
 }
 
 static void distrust_all(Index *index)
@@ -418,6 +456,7 @@ void index_free(Index *index)
     index->is_stopping = TRUE;
     ticker_free(index->ticker);
     g_queue_clear_full(&index->outlines, kept_outline_free);
+    g_clear_pointer(&index->matrix, matrix_unref);
     g_array_unref(index->unwanted);
     g_hash_table_unref(index->by_key);
     cache_free(index->cache);
@@ -440,6 +479,12 @@ Indexed *index_trusted(Index *index, guint64 key, Revision revision)
                                                                   : NULL;
 }
 
+Matrix *index_matrix(Index *index)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&index->lock);
+    return index->matrix ? matrix_ref(index->matrix) : NULL;
+}
+
 void index_distrust(Index *index, guint64 key)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&index->lock);
@@ -453,6 +498,10 @@ void index_drop_stale(Index *index)
     g_auto(Pass) pass = pass_start(index);
     g_autoptr(GError) error = NULL;
     pass.drops_stale = TRUE;
+    g_mutex_lock(&index->lock);
+    g_clear_pointer(&index->matrix, matrix_unref);
+    index->drops++;
+    g_mutex_unlock(&index->lock);
     index->has_gaps = TRUE;
     if (!drop_unwanted(&pass, &error) || !cache_flush(index->cache, &error))
         note_problem(index, error);

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "cache.h"
 #include "convofs/search/searcher.h"
+#include "matrix.h"
 
 typedef struct Index Index;
 
@@ -17,6 +17,9 @@ Cache *index_cache(const Index *index);
 
 /* A reference to the session's filters if they hold at `revision`, else NULL. */
 Indexed *index_trusted(Index *index, guint64 key, Revision revision);
+
+/* A reference to the latest matrix, or NULL. */
+Matrix *index_matrix(Index *index);
 
 /* Says that they turned out to be damaged or wrong. */
 void index_distrust(Index *index, guint64 key);

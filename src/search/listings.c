@@ -31,7 +31,7 @@ static void append_json(GString *out, const Entry *entry, const GString *session
 static void append_session(GString *out, const Target *target, const GString *path)
 {
     g_string_append_printf(out, "%" G_GUINT64_FORMAT "\t%s\t", target->hits, path->str);
-    tsv_append_text(out, text_of(target->entry->title), MAX_TITLE_BYTES);
+    tsv_append_text(out, text_of(target->seat->entry->title), MAX_TITLE_BYTES);
     g_string_append_c(out, '\n');
 }
 
@@ -42,7 +42,7 @@ static gboolean write_batch(Search *search, ResultListing listing, guint index, 
     const Batch *batches = (const Batch *)search->batches->data;
     const Target *target = search_target(search, batches[index].target);
     g_autoptr(GString) path = g_string_new(NULL);
-    append_session_path(path, search, target->entry);
+    append_session_path(path, search, target->seat->entry);
     if (listing == LISTING_SESSIONS) {
         if (index == 0 || batches[index - 1].target != batches[index].target)
             append_session(out, target, path);
@@ -56,7 +56,7 @@ static gboolean write_batch(Search *search, ResultListing listing, guint index, 
     Text excerpt;
     for (Hit hit; hits_next(&hits, &hit, &excerpt);) {
         if (listing == LISTING_JSON)
-            append_json(out, target->entry, path, &hit, excerpt);
+            append_json(out, target->seat->entry, path, &hit, excerpt);
         else
             append_hit_line(out, path, &hit, excerpt);
     }

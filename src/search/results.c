@@ -95,12 +95,11 @@ static void add_skip(Figures *figures, const char *place, const char *text)
  */
 static void add_target(Figures *figures, const Target *target, guint end_message)
 {
-    figures->sessions++;
     figures->messages += MIN(target->messages, end_message);
     for (guint i = 0; target->skips && i < target->skips->len; i++) {
         const Skip *skip = &g_array_index(target->skips, Skip, i);
-        g_autofree char *place =
-            g_strdup_printf("by-id/%s, message %u: ", target->entry->link_name, skip->message);
+        g_autofree char *place = g_strdup_printf(
+            "by-id/%s, message %u: ", target->seat->entry->link_name, skip->message);
         if (skip->message < end_message)
             add_skip(figures, place, skip->text);
     }
@@ -117,6 +116,9 @@ static Figures figures_of(const Page *page)
     for (guint i = 0; i < (last ? last->target + 1 : search->targets->len); i++)
         add_target(&figures, search_target(search, i),
                    last && i == last->target ? last->hit.message : G_MAXUINT);
+    const Target *end = last ? search_target(search, last->target) : NULL;
+    figures.sessions = end ? search_position(search, end) + 1 : search->roster->seats->len;
+    figures.messages += end ? end->passed_messages : search->passed_messages;
     return figures;
 }
 
@@ -151,7 +153,7 @@ gboolean results_write_page(Search *search, guint number, const char *next, GStr
     for (guint i = 0; i < page.found->len; i++) {
         const Found *found = found_at(&page, i);
         if (i == 0 || found->target != found[-1].target) {
-            const Entry *entry = search_target(search, found->target)->entry;
+            const Entry *entry = search_target(search, found->target)->seat->entry;
             append_heading(g_string_append(out, i ? "\n" : ""), entry);
             append_session_path(g_string_truncate(path, 0), search, entry);
         }
@@ -182,7 +184,7 @@ gboolean results_write_status(Search *search, guint number, const char *next, GS
                            page.found->len);
     g_string_append_printf(
         out, "sessions searched: %u of %u\nmessages searched: %" G_GUINT64_FORMAT "\n",
-        figures.sessions, search->targets->len, figures.messages);
+        figures.sessions, search->roster->seats->len, figures.messages);
     g_string_append_printf(out, "next page: %s\nskipped: %u\n%s", page.has_next ? next : "none",
                            figures.skipped, figures.skips->str);
     if (figures.skipped > MAX_SKIPS_NAMED)
@@ -214,7 +216,7 @@ GPtrArray *results_links(Search *search, guint number, GError **error)
         const Found *found = found_at(&page, i);
         if (i > 0 && is_same_file(found, found - 1))
             continue;
-        const Entry *entry = search_target(search, found->target)->entry;
+        const Entry *entry = search_target(search, found->target)->seat->entry;
         GString *target = g_string_new(NULL);
         entry_append_path(entry, target);
         hit_append_file(&found->hit, g_string_append_c(target, '/'));

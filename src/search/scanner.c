@@ -10,7 +10,8 @@
 struct Scanner {
     const Sought *sought;
     const Entry *entry;
-    Outset outset;
+    const Seat *outset;
+    gboolean is_ruled_out;
     ScanProgress progress;
 
     /* One way through the session: with filters, a segment at a time, or else with its outline. */
@@ -50,10 +51,11 @@ void bench_clear(Bench *bench)
     arena_free(bench->arena);
 }
 
-Scanner *scanner_new(const Sought *sought, const Entry *entry, Outset outset)
+Scanner *scanner_new(const Sought *sought, const Seat *outset, gboolean is_ruled_out)
 {
     Scanner *scan = g_new(Scanner, 1);
-    *scan = (Scanner){.sought = sought, .entry = entry, .outset = outset};
+    *scan = (Scanner){
+        .sought = sought, .entry = outset->entry, .outset = outset, .is_ruled_out = is_ruled_out};
     return scan;
 }
 
@@ -173,7 +175,7 @@ static gboolean is_in_time(const Scanner *scan, const Turn *turn)
     const Sought *sought = scan->sought;
     /* History that was already there may be dated by a clock that runs ahead of ours. */
     gboolean is_newer_than_search =
-        scan->has_grown && turn->started > MAX(sought->started, scan->outset.updated);
+        scan->has_grown && turn->started > MAX(sought->started, scan->outset->updated);
     return turn->started >= sought->query.since && turn->started < sought->query.until &&
            !is_newer_than_search;
 }
@@ -205,24 +207,22 @@ static const Segment *segment_at(const Scanner *scan, guint index)
     return &g_array_index(scan->indexed->segments, Segment, index);
 }
 
-static GBytes *read_blob(const Scanner *scan, const Segment *segment, BlobKind kind, Bench *bench)
+static Text read_blob(const Scanner *scan, const Segment *segment, BlobKind kind, Bench *bench)
 {
-    return cache_read_blob(&bench->cache, scan->indexed->place, segment->checksums[kind],
-                           kind == BLOB_CONVERSATION);
+    return cache_read_blob(&bench->cache, scan->indexed->place, segment->checksums[kind]);
 }
 
 static gboolean apply_filters(Scanner *scan, guint index, BlobKind kind, TermSet *possible,
                               Bench *bench)
 {
     const Segment *segment = segment_at(scan, index);
-    g_autoptr(GBytes) blob = read_blob(scan, segment, kind, bench);
-    for (guint block = 0; blob && block < segment->blocks; block++) {
-        TermSet terms =
-            terms_passing(scan->sought->terms, segment_filter(text_of_bytes(blob), block));
+    Text blob = read_blob(scan, segment, kind, bench);
+    for (guint block = 0; blob.length && block < segment->blocks; block++) {
+        TermSet terms = terms_passing(scan->sought->terms, segment_filter(blob, block));
         scan->passing[index] |= (BlockSet)(terms != 0) << block;
         *possible |= terms;
     }
-    return blob != NULL;
+    return blob.length > 0;
 }
 
 static gboolean choose_blocks(Scanner *scan, Bench *bench)
@@ -231,7 +231,7 @@ static gboolean choose_blocks(Scanner *scan, Bench *bench)
     TermSet possible = scan->progress.found;
     scan->passing = g_new0(BlockSet, count);
     for (guint i = 0; i < count; i++) {
-        if (!apply_filters(scan, i, BLOB_CONVERSATION, &possible, bench) ||
+        if ((!scan->is_ruled_out && !apply_filters(scan, i, BLOB_CONVERSATION, &possible, bench)) ||
             (scan->sought->query.tools && !apply_filters(scan, i, BLOB_REST, &possible, bench)))
             return FALSE;
     }
@@ -239,7 +239,7 @@ static gboolean choose_blocks(Scanner *scan, Bench *bench)
     for (guint i = 0; i < count; i++)
         scan->passing[i] = segment_at(scan, i)->with_skips |
                            (possible == terms_all(scan->sought->terms) ? scan->passing[i] : 0);
-    scan->progress.messages = count ? segment_at(scan, count - 1)->last_message : 0;
+    scan->progress.messages = indexed_messages(scan->indexed);
     return TRUE;
 }
 
@@ -263,9 +263,9 @@ static gboolean read_passing_block(Scanner *scan, Blocks *blocks, Bench *bench, 
 {
     const Segment *segment = segment_at(scan, scan->segment);
     if (!scan->map) {
-        g_autoptr(GBytes) blob = read_blob(scan, segment, BLOB_MAP, bench);
-        scan->map = blob ? g_new(BlockMap, 1) : NULL;
-        if (!blob || !segment_read_map(segment, text_of_bytes(blob), scan->map))
+        Text blob = read_blob(scan, segment, BLOB_MAP, bench);
+        scan->map = g_new(BlockMap, 1);
+        if (!segment_read_map(segment, blob, scan->map))
             return distrust(scan, error);
     }
     BlockSet *passing = &scan->passing[scan->segment];
@@ -313,12 +313,13 @@ static void enter_session(Scanner *scan, Bench *bench)
     Revision revision;
     scan->session = conversation_session(scan->entry->conversation, &revision);
     /* Where only the time of the last message is stored, a new one moves them all. */
-    scan->has_grown =
-        revision.number != scan->outset.revision && scan->session->created == scan->outset.created;
+    scan->has_grown = revision.number != scan->outset->revision &&
+                      scan->session->created == scan->outset->created;
     scan->at = block_start_of(scan->session);
-    if (!scan->progress.is_begun)
+    if (!scan->progress.is_begun && !scan->is_ruled_out)
         search_title(scan, scan->session, bench);
     scan->progress.is_begun = TRUE;
+    scan->is_ruled_out &= revision.number == scan->outset->revision;
     scan->indexed = index ? index_trusted(index, scan->entry->key, revision) : NULL;
     gboolean was_edited = scan->indexed && scan->session->store->source->has_unwatched_records &&
                           !has_same_records(scan);

@@ -3,7 +3,7 @@
 
 #include "hits.h"
 #include "index.h"
-#include "terms.h"
+#include "roster.h"
 
 /* What all of a search's scans share. Constant. */
 typedef struct {
@@ -40,15 +40,8 @@ typedef struct {
 
 typedef struct Scanner Scanner;
 
-/* A session as it was when the search began. */
-typedef struct {
-    guint64 revision;
-    gint64 created;
-    gint64 updated;
-} Outset;
-
-/* Borrows both pointers. */
-Scanner *scanner_new(const Sought *sought, const Entry *entry, Outset outset);
+/* Borrows both pointers. `is_ruled_out` says that no term is in its conversation at the outset. */
+Scanner *scanner_new(const Sought *sought, const Seat *outset, gboolean is_ruled_out);
 void scanner_free(Scanner *scan);
 
 /* Goes on for a page of hits or a few milliseconds. After a failure, rewind it. */

@@ -21,46 +21,34 @@ const Target *search_target(const Search *search, guint index)
     return target_at(search, index);
 }
 
-static GArray *targets_new(guint count)
+static const Seat *seat_at(const Search *search, guint index)
 {
-    GArray *targets = g_array_sized_new(FALSE, FALSE, sizeof(Target), count);
-    g_array_set_clear_func(targets, target_clear);
-    return g_array_set_size(targets, count);
+    return &g_array_index(search->roster->seats, Seat, index);
 }
 
-static GArray *targets_of(const View *view, Reach reach)
+guint search_position(const Search *search, const Target *target)
 {
-    g_autoptr(GPtrArray) reached = view_reach(view, reach);
-    g_autoptr(GPtrArray) entries = reached ? entries_by_activity(reached) : g_ptr_array_new();
-    GArray *targets = targets_new(entries->len);
-    for (guint i = 0; i < entries->len; i++) {
-        const Entry *entry = entries->pdata[i];
-        Revision revision;
-        g_autoptr(Session) session = conversation_session(entry->conversation, &revision);
-        g_array_index(targets, Target, i) = (Target){
-            .entry = entry, .outset = {revision.number, session->created, session->updated}};
-    }
-    return targets;
+    return (guint)(target->seat - seat_at(search, 0));
 }
 
-static gboolean has_same_targets(const Search *a, const Search *b)
+/* The terms that may be in the session's title or conversation. */
+static TermSet possible_in(const Search *search, const Seat *seat)
 {
-    const Reach *x = &a->sought.query.reach;
-    const Reach *y = &b->sought.query.reach;
-    return a->view == b->view && a->catalog_version == b->catalog_version && x->kind == y->kind &&
-           x->key == y->key;
+    return search->possible && seat->is_member ? search->possible[seat->number]
+                                               : terms_all(search->sought.terms);
 }
 
-/* Putting thousands of sessions in order takes as long as finding a page of hits. */
-static GArray *targets_like(const Search *earlier)
+static gboolean has_untaken(const Search *search)
 {
-    GArray *targets = targets_new(earlier->targets->len);
-    for (guint i = 0; i < targets->len; i++) {
-        const Target *model = target_at(earlier, i);
-        g_array_index(targets, Target, i) =
-            (Target){.entry = model->entry, .outset = model->outset};
-    }
-    return targets;
+    return search->untaken < search->roster->seats->len;
+}
+
+static void pass_ruled_out(Search *search)
+{
+    const TermSet all = terms_all(search->sought.terms);
+    while (!search->sought.query.tools && has_untaken(search) &&
+           possible_in(search, seat_at(search, search->untaken)) != all)
+        search->passed_messages += seat_at(search, search->untaken++)->messages;
 }
 
 Search *search_new(guint serial, const Query *query, Catalog *catalog, Index *index,
@@ -69,16 +57,18 @@ Search *search_new(guint serial, const Query *query, Catalog *catalog, Index *in
     Search *search = g_atomic_rc_box_new0(Search);
     search->serial = serial;
     search->sought = (Sought){*query, terms_new(query), timestamp_now(), catalog, index};
-    search->catalog_version = catalog_version(catalog);
-    search->view = catalog_view(catalog);
+    g_autoptr(Matrix) matrix = index ? index_matrix(index) : NULL;
+    search->roster = roster_for(catalog, query->reach, matrix, earlier ? earlier->roster : NULL);
+    if (matrix && query->reach.kind != REACH_SESSION)
+        search->possible = matrix_test(matrix, search->sought.terms);
+    pass_ruled_out(search);
     search->mountpoint = mountpoint;
     /* What could not even be listed might have belonged to any workspace. */
     search->store_problems = g_ptr_array_new_with_free_func(g_free);
     if (query->reach.kind != REACH_SESSION)
         catalog_collect_problems(catalog, search->store_problems);
-    search->targets = earlier && has_same_targets(search, earlier)
-                          ? targets_like(earlier)
-                          : targets_of(search->view, query->reach);
+    search->targets = g_array_sized_new(FALSE, FALSE, sizeof(Target), search->roster->seats->len);
+    g_array_set_clear_func(search->targets, target_clear);
     search->batches = g_array_new(FALSE, FALSE, sizeof(Batch));
     search->wants = g_array_new(FALSE, FALSE, sizeof(guint64));
     search->spool = spool_start();
@@ -108,7 +98,8 @@ static void search_clear(gpointer data)
     g_queue_clear(&search->paused);
     g_array_unref(search->targets);
     g_ptr_array_unref(search->store_problems);
-    view_unref(search->view);
+    g_free(search->possible);
+    roster_unref(search->roster);
     terms_free(search->sought.terms);
 }
 
@@ -134,13 +125,25 @@ guint64 hits_for_page(guint page)
 
 static gboolean has_hits(const Search *search, guint64 count)
 {
-    return search->ordered_hits >= count || search->frontier == search->targets->len;
+    return search->ordered_hits >= count ||
+           (search->frontier == search->targets->len && !has_untaken(search));
 }
 
 gboolean search_is_ready(Search *search, guint page)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&search->lock);
     return has_hits(search, hits_for_page(page));
+}
+
+static Target *add_target(Search *search)
+{
+    if (!has_untaken(search))
+        return NULL;
+    Target target = {.seat = seat_at(search, search->untaken++),
+                     .passed_messages = search->passed_messages};
+    g_array_append_val(search->targets, target);
+    pass_ruled_out(search);
+    return target_at(search, search->targets->len - 1);
 }
 
 Target *search_take(Search *search)
@@ -151,15 +154,11 @@ Target *search_take(Search *search)
         wanted = MAX(wanted, g_array_index(search->wants, guint64, i));
     if (search->failure || has_hits(search, wanted))
         return NULL;
-    Target *target = g_queue_peek_head(&search->paused);
-    if (!target && search->untaken < search->targets->len)
-        target = target_at(search, search->untaken);
     /* With enough hits further on, all that is missing is what comes before them. */
-    if (!target || (search->found_hits >= wanted && target != target_at(search, search->frontier)))
+    const Target *paused = g_queue_peek_head(&search->paused);
+    if (search->found_hits >= wanted && paused != target_at(search, search->frontier))
         return NULL;
-    if (!g_queue_pop_head(&search->paused))
-        search->untaken++;
-    return target;
+    return paused ? g_queue_pop_head(&search->paused) : add_target(search);
 }
 
 static void put_in_order(Search *search, Target *target)
@@ -176,7 +175,7 @@ static void put_in_order(Search *search, Target *target)
 
 static void advance(Search *search)
 {
-    for (; search->frontier < search->untaken; search->frontier++) {
+    for (; search->frontier < search->targets->len; search->frontier++) {
         Target *target = target_at(search, search->frontier);
         put_in_order(search, target);
         if (!target->is_done)
@@ -231,7 +230,8 @@ static gboolean is_any_wait_over(const Search *search)
 void search_work(Search *search, Target *target, Bench *bench)
 {
     if (!target->scan)
-        target->scan = scanner_new(&search->sought, target->entry, target->outset);
+        target->scan =
+            scanner_new(&search->sought, target->seat, !possible_in(search, target->seat));
     const ScanProgress before = *scanner_progress(target->scan);
     g_autoptr(GError) failure = NULL;
     gboolean ok = scanner_slice(target->scan, bench, &failure);
@@ -286,7 +286,8 @@ char *search_describe(Search *search)
         search->failure
             ? g_strconcat("failed: ", search->failure->message, NULL)
             : g_strdup_printf("running, %u of %u sessions, %" G_GUINT64_FORMAT " hits",
-                              search->frontier, search->targets->len, search->found_hits);
+                              search->untaken - (search->targets->len - search->frontier),
+                              search->roster->seats->len, search->found_hits);
     g_autofree char *line = g_strdup_printf("'%s': %s", search->sought.query.text, state);
     return text_printable(line);
 }

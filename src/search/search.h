@@ -1,6 +1,7 @@
 /*
- * One search: its sessions in order, and the hits found so far. Sessions are scanned several at a
- * time, and their hits join `batches` as soon as all that come before them have.
+ * One search: its sessions in order, and the hits found so far. Those that the matrix does not rule
+ * out become targets. They are scanned several at a time, and their hits join `batches` as soon as
+ * all that come before them have.
  */
 #pragma once
 
@@ -17,9 +18,9 @@ typedef struct {
 } Batch;
 
 typedef struct {
-    const Entry *entry;
-    Outset outset;
-    Scanner *scan; /* from when it is first taken until it is done */
+    const Seat *seat;
+    guint64 passed_messages; /* of the sessions before it that were ruled out */
+    Scanner *scan;           /* from when it is first taken until it is done */
     gboolean is_done;
     gboolean has_all_terms; /* until then its hits do not count */
     GArray *waiting;        /* of Batch, not yet in order; may be NULL */
@@ -32,17 +33,18 @@ struct Search {
     /* Constant. */
     guint serial;
     Sought sought;
-    guint64 catalog_version;
-    View *view;
+    Roster *roster;
+    TermSet *possible; /* from matrix_test(); may be NULL */
     const char *mountpoint;
     GPtrArray *store_problems;
 
     GMutex lock; /* guards the next group */
     GCond progressed;
-    GArray *targets;
-    guint untaken;  /* the first target that no thread has had */
-    guint frontier; /* the first that is not done */
-    GQueue paused;  /* targets between slices, in order */
+    guint untaken; /* the next seat to become a target, or the end */
+    guint64 passed_messages;
+    GArray *targets; /* has room for all, so that none moves */
+    guint frontier;  /* the first that is not done */
+    GQueue paused;   /* targets between slices, in order */
     GArray *batches;
     guint64 ordered_hits;
     guint64 found_hits; /* in order or not */
@@ -89,3 +91,6 @@ guint search_batch_of(Search *search, guint64 hit);
 
 /* What of a target is constant, or is so once it is done. */
 const Target *search_target(const Search *search, guint index);
+
+/* How many of the roster's sessions come before a target. */
+guint search_position(const Search *search, const Target *target);

@@ -158,7 +158,7 @@ static void make_room(Searcher *searcher)
 
 static gboolean is_fresh(const Searcher *searcher, const Search *search)
 {
-    return search->catalog_version == catalog_version(searcher->catalog) ||
+    return search->roster->catalog_version == catalog_version(searcher->catalog) ||
            (search->was_interrupted && g_get_monotonic_time() - search->last_used < RETRY_US);
 }
 

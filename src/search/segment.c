@@ -130,8 +130,9 @@ Text segment_filter(Text blob, guint block)
         !take(&blob, ends, count * sizeof *ends))
         return (Text){0};
     guint32 start = block ? ends[block - 1] : 0;
-    return start <= ends[block] && ends[block] <= blob.length
-               ? (Text){blob.data + start, ends[block] - start}
+    guint32 length = ends[block] - start;
+    return start <= ends[block] && ends[block] <= blob.length && !(length & (length - 1))
+               ? (Text){blob.data + start, length}
                : (Text){0};
 }
 

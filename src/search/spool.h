@@ -1,6 +1,7 @@
 /*
  * Bytes that are written once and read again: in memory at first, and past a few megabytes in a
- * private temporary file that has no name, as sort(1) would keep them. One thread at a time.
+ * private temporary file that has no name, as sort(1) would keep them. One thread at a time, unless
+ * all only read.
  */
 #pragma once
 

@@ -1,6 +1,11 @@
 #include "convofs/base/companions.h"
 
-#include <glib.h>
+#include "convofs/base/file.h"
+#include "convofs/base/hash.h"
+#include "convofs/base/timestamp.h"
+
+/* A commit becomes visible only after its last write to the log has been synced. */
+#define SETTLING_MS 1000
 
 const char *const DATABASE_COMPANIONS[] = {"-wal", "-shm", "-journal", NULL};
 
@@ -15,4 +20,31 @@ struct stat database_log_status(const char *path)
     g_autofree char *log = database_companion(path, "-wal");
     struct stat status;
     return stat(log, &status) == 0 ? status : (struct stat){0};
+}
+
+guint64 database_stamp(const char *path, gint64 *modified)
+{
+    struct stat status;
+    *modified = 0;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+    guint64 stamp = file_stamp(&status);
+    *modified = file_modified(&status);
+    /* A reader makes an empty WAL where there was none, and root changes the ctime of one. */
+    status = database_log_status(path);
+    if (status.st_size == 0)
+        return stamp;
+    *modified = MAX(*modified, file_modified(&status));
+    status.st_ctim = status.st_mtim;
+    return hash_number(stamp, file_stamp(&status));
+}
+
+guint64 database_seal(const char *path)
+{
+    gint64 modified = 0;
+    guint64 stamp = database_stamp(path, &modified);
+    struct stat status;
+    gboolean is_settled = stat(path, &status) == 0 && file_is_settled(&status) &&
+                          timestamp_now() - modified >= SETTLING_MS;
+    return is_settled ? stamp : 0;
 }

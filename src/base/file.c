@@ -8,6 +8,11 @@
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/limits.h"
+#include "convofs/base/timestamp.h"
+
+/* Files are timed by the kernel's tick, and on some filesystems in whole, even seconds. */
+#define FINE_TICK_MS 50
+#define COARSE_TICK_MS 2050
 
 void fd_close(Fd *fd)
 {
@@ -160,6 +165,12 @@ guint64 file_stamp(const struct stat *status)
 gint64 file_modified(const struct stat *status)
 {
     return (gint64)status->st_mtim.tv_sec * 1000 + status->st_mtim.tv_nsec / 1000000;
+}
+
+gboolean file_is_settled(const struct stat *status)
+{
+    gint64 changed = (gint64)status->st_ctim.tv_sec * 1000 + status->st_ctim.tv_nsec / 1000000;
+    return timestamp_now() - changed > (status->st_ctim.tv_nsec ? FINE_TICK_MS : COARSE_TICK_MS);
 }
 
 guint64 build_stamp(void)

@@ -23,7 +23,8 @@ struct FileSet {
     FileFilter filter;
     GHashTable *entries;
     GHashTable *problems;
-    guint64 digest; /* the sum of the entries' stamps and names */
+    guint64 digest;      /* the sum of the entries' stamps and names */
+    gboolean is_settled; /* each file that the last update looked at */
     Fd inotify;
     GHashTable *watched;  /* watch descriptor -> its directory's paths below the root */
     gboolean all_watched; /* else the tree is walked again at `next_walk` */
@@ -80,6 +81,7 @@ static void put_file(FileSet *set, const char *path, gsize relative_length,
     entry->size = status->st_size;
     entry->modified = file_modified(status);
     entry->stamp = file_stamp(status);
+    set->is_settled &= file_is_settled(status);
     set->digest += entry_digest(entry);
     g_hash_table_insert(set->entries, (gpointer)entry->relative, entry);
 }
@@ -209,6 +211,7 @@ gboolean fileset_update(FileSet *set)
 {
     gboolean first = set->next_walk == 0;
     guint64 before = set->digest;
+    set->is_settled = TRUE;
     struct stat root = {0};
     if (stat(set->root, &root) < 0)
         root = (struct stat){0};
@@ -216,6 +219,11 @@ gboolean fileset_update(FileSet *set)
         (!set->all_watched && g_get_monotonic_time() >= set->next_walk))
         walk_everything(set, &root);
     return first || set->digest != before;
+}
+
+gboolean fileset_is_settled(const FileSet *set)
+{
+    return set->is_settled;
 }
 
 GHashTable *fileset_entries(const FileSet *set)

@@ -8,13 +8,14 @@
 #include "convofs/base/ticker.h"
 #include "discovery.h"
 
+#define FIRST_POLL_MS 100 /* which lists the stores that the cache stood in for */
 #define POLL_MS 250
 #define IDLE_POLL_MS 400
 #define POLLS_UNTIL_IDLE 20
 #define POLLS_PER_DISCOVERY 2
 
 struct Catalog {
-    const char *mountpoint;
+    const Places *places;
 
     /* Held for a whole refresh, I/O and all. No reader takes it. */
     GMutex refreshing;
@@ -229,18 +230,19 @@ void catalog_refresh(Catalog *catalog)
         announce(catalog);
 }
 
-static void list_store(gpointer inventory, gpointer unused G_GNUC_UNUSED)
+static void start_inventory(gpointer inventory, gpointer cache_directory)
 {
-    inventory_refresh(inventory);
+    inventory_start(inventory, cache_directory);
 }
 
-static void list_all_at_once(Catalog *catalog)
+static void list_all_at_once(const GPtrArray *inventories, const char *cache_directory)
 {
-    GThreadPool *pool =
-        g_thread_pool_new(list_store, NULL, (int)g_get_num_processors(), TRUE, NULL);
-    for (guint i = 0; i < catalog->inventories->len; i++)
-        g_thread_pool_push(pool, catalog->inventories->pdata[i], NULL);
+    GThreadPool *pool = g_thread_pool_new(start_inventory, (gpointer)cache_directory,
+                                          (int)g_get_num_processors(), TRUE, NULL);
+    for (guint i = 0; i < inventories->len; i++)
+        g_thread_pool_push(pool, inventories->pdata[i], NULL);
     g_thread_pool_free(pool, FALSE, TRUE);
+    inventories_prune_cache(inventories, cache_directory);
 }
 
 Catalog *catalog_new(const Places *places, GError **error)
@@ -251,6 +253,7 @@ Catalog *catalog_new(const Places *places, GError **error)
     g_autoptr(GPtrArray) inventories =
         g_ptr_array_new_with_free_func((GDestroyNotify)inventory_free);
     discovery_run(discovery, inventories);
+    list_all_at_once(inventories, places->cache_directory);
     if (!inventories->len) {
         g_autofree char *looked_in = discovery_describe(discovery);
         error_set(error, ENOENT,
@@ -263,10 +266,9 @@ Catalog *catalog_new(const Places *places, GError **error)
     g_mutex_init(&catalog->lock);
     catalog->discovery = g_steal_pointer(&discovery);
     catalog->inventories = g_steal_pointer(&inventories);
-    catalog->mountpoint = places->mountpoint;
+    catalog->places = places;
     catalog->roots = roots_new(places);
     catalog->deadlines_checked = timestamp_now();
-    list_all_at_once(catalog);
     regroup(catalog);
     publish_reports(catalog);
     announce(catalog);
@@ -276,6 +278,8 @@ Catalog *catalog_new(const Places *places, GError **error)
 void catalog_free(Catalog *catalog)
 {
     catalog_unwatch(catalog);
+    for (guint i = 0; i < catalog->inventories->len; i++)
+        inventory_finish(catalog->inventories->pdata[i]);
     g_ptr_array_unref(catalog->reports);
     view_unref(catalog->view);
     g_ptr_array_unref(catalog->inventories);
@@ -286,10 +290,19 @@ void catalog_free(Catalog *catalog)
     g_free(catalog);
 }
 
+static void save_listings(Catalog *catalog)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->refreshing);
+    for (guint i = 0; i < catalog->inventories->len; i++)
+        inventory_save(catalog->inventories->pdata[i]);
+}
+
+/* Saving comes first, so that the refresh takes back whatever another mount has just erased. */
 static gint64 poll_stores(gpointer data)
 {
     Catalog *catalog = data;
     guint64 before = catalog->version;
+    save_listings(catalog);
     catalog_refresh(catalog);
     catalog->quiet_polls =
         catalog->version == before ? MIN(catalog->quiet_polls + 1, POLLS_UNTIL_IDLE) : 0;
@@ -300,7 +313,7 @@ void catalog_watch(Catalog *catalog, void (*changed)(gpointer data), gpointer da
 {
     catalog->changed = changed;
     catalog->changed_data = data;
-    catalog->watcher = ticker_new("watcher", poll_stores, catalog, POLL_MS);
+    catalog->watcher = ticker_new("watcher", poll_stores, catalog, FIRST_POLL_MS);
 }
 
 void catalog_unwatch(Catalog *catalog)
@@ -315,9 +328,15 @@ void catalog_doubt(Catalog *catalog, Conversation *conversation)
     announce(catalog);
 }
 
+void catalog_forget_erased(Catalog *catalog)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->refreshing);
+    inventories_clear_cache(catalog->inventories, catalog->places->cache_directory);
+}
+
 const char *catalog_mountpoint(const Catalog *catalog)
 {
-    return catalog->mountpoint;
+    return catalog->places->mountpoint;
 }
 
 gboolean catalog_has_lost(Catalog *catalog, guint64 key)

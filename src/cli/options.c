@@ -189,6 +189,7 @@ gboolean options_parse(Options *options, char **argv, GError **error)
         strv_append(&options->mount.kernel_options, g_strdup("debug"));
     options->foreground |= options->debug;
     options->mount.cache_directory = options->no_cache ? NULL : options->cache_directory;
+    options->places.cache_directory = options->mount.cache_directory;
     return make_absolute(options->places.homes, "home", error) &&
            make_absolute(options->places.sources, "source", error) &&
            (options->show_version || take_mountpoint(options, words, error));

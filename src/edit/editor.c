@@ -324,8 +324,10 @@ gboolean editor_run(Editor *editor, const Command *command, GString *outcome, GE
     enter(editor, job);
     if (is_understood)
         perform(job, &failure);
-    if (is_understood && job->mode != JOB_PLAN && (job->erase || job->operation->needs_plan))
+    if (is_understood && job->mode != JOB_PLAN && (job->erase || job->operation->needs_plan)) {
+        catalog_forget_erased(editor->catalog);
         searcher_forget_erased(editor->searcher);
+    }
     leave(editor, job, failure);
     if (!failure)
         return TRUE;

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "convofs/base/companions.h"
 #include "convofs/base/limits.h"
 #include "convofs/base/ticker.h"
 #include "convofs/base/timestamp.h"
@@ -94,7 +95,8 @@ static void take_fingerprints(Pass *pass)
         Store *store = ((const StoreReport *)reports->pdata[i])->store;
         Fingerprint *fingerprint = g_new(Fingerprint, 1);
         gint64 modified = 0;
-        fingerprint->value = store_fingerprint(store, &modified);
+        /* Stamps of sessions in a database may miss a direct edit. Files vouch for themselves. */
+        fingerprint->value = database_stamp(store->path, &modified);
         fingerprint->is_quiet = timestamp_now() - modified >= QUIET_MS;
         g_hash_table_insert(pass->fingerprints, store, fingerprint);
     }

@@ -1,26 +1,5 @@
 #include "indexing.h"
 
-#include "convofs/base/companions.h"
-#include "convofs/base/file.h"
-#include "convofs/base/hash.h"
-
-guint64 store_fingerprint(const Store *store, gint64 *modified)
-{
-    struct stat status;
-    *modified = 0;
-    if (stat(store->path, &status) < 0 || !S_ISREG(status.st_mode))
-        return 0;
-    guint64 fingerprint = file_stamp(&status);
-    *modified = file_modified(&status);
-    /* A reader makes an empty WAL where there was none, and root changes the ctime of one. */
-    status = database_log_status(store->path);
-    if (status.st_size == 0)
-        return fingerprint;
-    *modified = MAX(*modified, file_modified(&status));
-    status.st_ctim = status.st_mtim;
-    return hash_number(fingerprint, file_stamp(&status));
-}
-
 static const Segment *old_segment(const Indexing *indexing, guint index)
 {
     const Indexed *old = indexing->old;

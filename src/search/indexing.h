@@ -19,10 +19,3 @@ typedef struct {
 
 /* NULL with no error where the session cannot be read: scans will come to that, and say so. */
 Indexed *indexing_run(Indexing *indexing, GError **error);
-
-/*
- * Differs after any write to a store that is one database, whose sessions' stamps may miss a direct
- * edit. `modified` takes the time of the last. A directory's files vouch for themselves, and give
- * 0.
- */
-guint64 store_fingerprint(const Store *store, gint64 *modified);

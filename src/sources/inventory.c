@@ -2,39 +2,35 @@
 
 #include "convofs/base/error.h"
 #include "convofs/sources/source.h"
+#include "notebook.h"
 
-typedef struct {
-    Session *session;
-    guint listing; /* the latest one that mentioned it */
-} Slot;
+const FindingType SESSION_FINDING = FINDING_TYPE(Session, locator, session_unref);
 
 struct Inventory {
     Store *store;
-    GHashTable *slots; /* locator -> Slot */
+    Findings *by_locator; /* of Session */
+    Findings *own;        /* of the source's own type; NULL if it has none */
+    Notebook *notebook;   /* of one of those; may be NULL */
+    gboolean is_recalled; /* whole, and the source has yet to list the store */
     GPtrArray *sessions;
     GPtrArray *added;
     GPtrArray *problems;
 
     /* The listing under way. */
-    guint listing;
     GPtrArray *new_problems;
     gboolean keeps_rest;
     gboolean was_written;
+    gboolean is_unsettled;
     char *failure; /* of the last listing; also the last of `problems` */
 };
-
-static void slot_free(gpointer data)
-{
-    Slot *slot = data;
-    session_unref(slot->session);
-    g_free(slot);
-}
 
 Inventory *inventory_new(Store *store)
 {
     Inventory *inventory = g_new0(Inventory, 1);
     inventory->store = store;
-    inventory->slots = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, slot_free);
+    inventory->by_locator = findings_new(&SESSION_FINDING);
+    if (store->source->noted && store->source->noted != &SESSION_FINDING)
+        inventory->own = findings_new(store->source->noted);
     inventory->sessions = g_ptr_array_new();
     inventory->added = g_ptr_array_new_with_free_func((GDestroyNotify)session_unref);
     inventory->problems = g_ptr_array_new_with_free_func(g_free);
@@ -48,18 +44,16 @@ void inventory_free(Inventory *inventory)
     g_ptr_array_unref(inventory->problems);
     g_ptr_array_unref(inventory->added);
     g_ptr_array_unref(inventory->sessions);
-    g_hash_table_unref(inventory->slots);
+    g_clear_pointer(&inventory->notebook, notebook_free);
+    g_clear_pointer(&inventory->own, findings_free);
+    findings_free(inventory->by_locator);
     store_free(inventory->store);
     g_free(inventory);
 }
 
-gboolean inventory_keep(Inventory *inventory, const char *locator, guint64 stamp)
+const Session *inventory_keep(Inventory *inventory, const char *locator, guint64 stamp)
 {
-    Slot *slot = g_hash_table_lookup(inventory->slots, locator);
-    if (!slot || slot->session->stamp != stamp)
-        return FALSE;
-    slot->listing = inventory->listing;
-    return TRUE;
+    return findings_keep(inventory->by_locator, locator, stamp);
 }
 
 void inventory_add(Inventory *inventory, Session *session)
@@ -70,10 +64,23 @@ void inventory_add(Inventory *inventory, Session *session)
         session_unref(session);
         return;
     }
-    Slot *slot = g_new(Slot, 1);
-    *slot = (Slot){session, inventory->listing};
-    g_hash_table_replace(inventory->slots, session->locator, slot);
+    findings_add(inventory->by_locator, session);
     g_ptr_array_add(inventory->added, session_ref(session));
+}
+
+gconstpointer inventory_keep_finding(Inventory *inventory, const char *name, guint64 stamp)
+{
+    return findings_keep(inventory->own, name, stamp);
+}
+
+void inventory_add_finding(Inventory *inventory, gpointer finding)
+{
+    findings_add(inventory->own, finding);
+}
+
+void inventory_note_unsettled(Inventory *inventory)
+{
+    inventory->is_unsettled = TRUE;
 }
 
 void inventory_keep_rest(Inventory *inventory)
@@ -95,16 +102,6 @@ void inventory_note_write(Inventory *inventory)
     inventory->was_written = TRUE;
 }
 
-static gboolean is_unmentioned(gpointer locator G_GNUC_UNUSED, gpointer slot, gpointer inventory)
-{
-    return ((Slot *)slot)->listing != ((Inventory *)inventory)->listing;
-}
-
-static void collect_session(gpointer locator G_GNUC_UNUSED, gpointer slot, gpointer sessions)
-{
-    g_ptr_array_add(sessions, ((Slot *)slot)->session);
-}
-
 static void settle_problems(Inventory *inventory, const GError *failure)
 {
     if (inventory->failure)
@@ -124,26 +121,98 @@ static void settle_problems(Inventory *inventory, const GError *failure)
     }
 }
 
-InventoryChange inventory_refresh(Inventory *inventory)
+/* Returns how many have gone. */
+static guint end_listing(const Inventory *inventory, Findings *findings)
+{
+    if (!inventory->keeps_rest)
+        return findings_sweep(findings);
+    findings_keep_rest(findings);
+    return 0;
+}
+
+/* Returns whether any session came, went or was replaced. */
+static gboolean list(Inventory *inventory)
 {
     g_ptr_array_set_size(inventory->added, 0);
-    inventory->listing++;
-    inventory->keeps_rest = FALSE;
-    inventory->was_written = FALSE;
+    inventory->keeps_rest = inventory->was_written = inventory->is_unsettled = FALSE;
 
     g_autoptr(GError) failure = NULL;
     if (!inventory->store->source->list(inventory->store, inventory, &failure))
         inventory->keeps_rest = error_code(failure) != ENOENT;
     settle_problems(inventory, failure);
+    /* A source cannot know of a write from before its first look. */
+    if (inventory->is_recalled && inventory->notebook)
+        inventory->was_written |= !notebook_is_sealed(inventory->notebook);
+    inventory->is_recalled = FALSE;
 
-    guint removed = inventory->keeps_rest
-                        ? 0
-                        : g_hash_table_foreach_remove(inventory->slots, is_unmentioned, inventory);
-    if (!removed && !inventory->added->len)
+    if (inventory->own)
+        end_listing(inventory, inventory->own);
+    guint gone = end_listing(inventory, inventory->by_locator);
+    if (inventory->notebook)
+        notebook_review(inventory->notebook, inventory->was_written);
+    return gone || inventory->added->len;
+}
+
+static void collect_sessions(Inventory *inventory)
+{
+    g_ptr_array_unref(inventory->sessions);
+    inventory->sessions = findings_all(inventory->by_locator);
+}
+
+InventoryChange inventory_refresh(Inventory *inventory)
+{
+    if (!list(inventory))
         return inventory->was_written ? INVENTORY_IN_DOUBT : INVENTORY_SAME;
-    g_ptr_array_set_size(inventory->sessions, 0);
-    g_hash_table_foreach(inventory->slots, collect_session, inventory->sessions);
+    collect_sessions(inventory);
     return INVENTORY_CHANGED;
+}
+
+void inventory_start(Inventory *inventory, const char *cache_directory)
+{
+    Findings *noted = inventory->own ? inventory->own : inventory->by_locator;
+    Notebook *notebook = notebook_open(cache_directory, inventory->store, noted);
+    inventory->notebook = notebook;
+    collect_sessions(inventory);
+    for (guint i = 0; i < inventory->sessions->len; i++)
+        ((Session *)inventory->sessions->pdata[i])->store = inventory->store;
+    inventory->is_recalled = notebook && notebook_stands_in(notebook);
+    if (inventory->is_recalled)
+        return;
+    inventory_refresh(inventory);
+    if (notebook && !inventory->is_unsettled)
+        notebook_note(notebook, !inventory->problems->len);
+}
+
+void inventory_save(Inventory *inventory)
+{
+    if (inventory->notebook)
+        notebook_save(inventory->notebook, FALSE);
+}
+
+void inventory_finish(Inventory *inventory)
+{
+    /* Another mount may have erased a session since the last look, and cleared the cache. */
+    if (inventory->notebook && notebook_save(inventory->notebook, TRUE))
+        inventory_refresh(inventory);
+}
+
+void inventories_prune_cache(const GPtrArray *inventories, const char *cache_directory)
+{
+    g_autoptr(GPtrArray) stores = g_ptr_array_new();
+    for (guint i = 0; i < inventories->len; i++) {
+        const Inventory *inventory = inventories->pdata[i];
+        if (inventory->notebook)
+            g_ptr_array_add(stores, inventory->store);
+    }
+    if (cache_directory)
+        notebooks_remove(cache_directory, stores);
+}
+
+void inventories_clear_cache(const GPtrArray *inventories, const char *cache_directory)
+{
+    for (guint i = 0; i < inventories->len; i++)
+        g_clear_pointer(&((Inventory *)inventories->pdata[i])->notebook, notebook_free);
+    inventories_prune_cache(inventories, cache_directory);
 }
 
 Store *inventory_store(const Inventory *inventory)

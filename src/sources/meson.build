@@ -1,6 +1,9 @@
 core_sources += files(
+  'findings.c',
   'holdings.c',
   'inventory.c',
+  'notebook.c',
+  'notes.c',
   'outline.c',
   'registry.c',
   'row_rules.c',

@@ -12,7 +12,7 @@ Catalog *scratch_catalog(void)
 {
     static char *homes[2];
     static char *sources[1];
-    static const Places PLACES = {homes, sources, "/nonexistent"};
+    static const Places PLACES = {homes, sources, "/nonexistent", NULL};
     static Catalog *catalog;
     homes[0] = (char *)scratch_home();
     if (!catalog)

@@ -8,6 +8,7 @@
 #include "fuzz.h"
 #include "search/grams.h"
 #include "search/segment.h"
+#include "sources/notes.h"
 
 /* Not backup, which would write wherever the input says. */
 static const char *const VERBS[] = {"cleanup", "compact", "delete",  "purge",
@@ -91,6 +92,25 @@ static void run_cache(Text input, Arena *arena)
     outline_free(map.outline);
 }
 
+static void prepare_notes(void)
+{
+    view = catalog_view(scratch_catalog());
+    g_autoptr(GString) notes = g_string_new(NULL);
+    for (guint i = 0; i < view->entries->len; i++)
+        notes_append(notes, &SESSION_FINDING, ((const Entry *)view->entries->pdata[i])->copies);
+    seed_add(text_of_buffer(notes));
+}
+
+static void run_notes(Text input, Arena *arena G_GNUC_UNUSED)
+{
+    g_autoptr(GPtrArray) sessions = notes_parse(input, &SESSION_FINDING);
+    if (!sessions)
+        return;
+    g_autoptr(GString) again = g_string_new(NULL);
+    notes_append(again, &SESSION_FINDING, sessions);
+    g_assert_cmpmem(again->str, again->len, input.data, input.length);
+}
+
 static Journal *journal;
 static Connection *database;
 
@@ -163,6 +183,7 @@ static void run_trash(Text input, Arena *arena G_GNUC_UNUSED)
 const Target STATE_TARGETS[] = {
     {"command", prepare_commands, run_command},
     {"cache", prepare_cache, run_cache},
+    {"notes", prepare_notes, run_notes},
     {"trash", prepare_trash, run_trash},
     {0},
 };

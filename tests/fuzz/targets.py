@@ -15,6 +15,7 @@ TARGETS = {
     "protobuf": ("protobuf", "cursor-cli"),
     "command": ("command", "claude"),
     "cache": ("cache", "opencode-2"),
+    "notes": ("notes", "claude"),
     "trash-files": ("trash", "claude"),
     "trash-rows": ("trash", "opencode-1"),
 }

@@ -49,6 +49,9 @@ gboolean file_read_all(Fd fd, Arena *arena, Text *bytes, GError **error);
 guint64 file_stamp(const struct stat *status);
 gint64 file_modified(const struct stat *status);
 
+/* Whether the filesystem's clock has moved on since then, so that no write can leave the stamp. */
+gboolean file_is_settled(const struct stat *status);
+
 /* Differs between builds of this program, so that a cache can tell what wrote it. */
 guint64 build_stamp(void);
 

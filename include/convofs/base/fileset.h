@@ -28,6 +28,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileSet, fileset_free)
 /* Catches up with the disk. Returns whether anything changed, and TRUE the first time. */
 gboolean fileset_update(FileSet *set);
 
+/* Whether file_is_settled() held for each file that the last update looked at. */
+gboolean fileset_is_settled(const FileSet *set);
+
 /* These belong to the set and last until the next update. */
 GHashTable *fileset_entries(const FileSet *set);  /* relative path -> FileEntry */
 GHashTable *fileset_problems(const FileSet *set); /* directory -> why it cannot be read */

@@ -7,7 +7,8 @@
 typedef struct {
     GStrv homes;
     GStrv sources;
-    const char *mountpoint; /* never looked into, because we are the ones who would answer */
+    const char *mountpoint;      /* never looked into, because we are the ones who would answer */
+    const char *cache_directory; /* NULL for none */
 } Places;
 
 typedef struct Catalog Catalog;
@@ -31,6 +32,9 @@ void catalog_refresh(Catalog *catalog);
 
 /* Says that a session is not what it was, though its store gave no sign. */
 void catalog_doubt(Catalog *catalog, Conversation *conversation);
+
+/* Takes every title out of the cache, for the rest of this mount. */
+void catalog_forget_erased(Catalog *catalog);
 
 /* Refreshes, to tell whether a read failed only because its session has just been deleted. */
 gboolean catalog_has_lost(Catalog *catalog, guint64 key);

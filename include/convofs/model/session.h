@@ -23,10 +23,6 @@ typedef enum {
 typedef struct {
     Store *store;  /* outlives every session */
     char *locator; /* where it is in the store, in the source's own terms; unique there */
-    guint64 stamp; /* differs after any change that the store gives a sign of */
-    int variant;   /* for the source: which generation of its format this is */
-    int rank;      /* between copies of one id in one format, the higher is served */
-
     char *id;
     char *parent_id;   /* set for a sub-session */
     char *forked_from; /* an id */
@@ -37,6 +33,10 @@ typedef struct {
     char *host;           /* set where the directory is on another machine */
     char *directory_slug; /* where the store keeps only this: see Source.slug */
 
+    /* Strings go above and numbers below, as a FindingType has them. */
+    guint64 stamp; /* differs after any change that the store gives a sign of */
+    int variant;   /* for the source: which generation of its format this is */
+    int rank;      /* between copies of one id in one format, the higher is served */
     gint64 created;
     gint64 updated;
     Activity activity;

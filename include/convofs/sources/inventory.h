@@ -5,13 +5,38 @@
 
 typedef struct Inventory Inventory;
 
+/*
+ * A finding is what a listing has learnt by reading: a struct in one of GLib's atomic boxes. From
+ * its name up to its stamp it has only strings, which it owns, and from there on no pointers.
+ */
+typedef struct {
+    gsize size;
+    gsize name; /* these two are offsets */
+    gsize stamp;
+    GDestroyNotify unref;
+} FindingType;
+
+#define FINDING_TYPE(Type, name, unref)                                                    \
+    {                                                                                      \
+        sizeof(Type), offsetof(Type, name), offsetof(Type, stamp), (GDestroyNotify)(unref) \
+    }
+
+extern const FindingType SESSION_FINDING;
+
 /* For a source's list(). Sessions that it neither keeps nor adds are gone. */
 
-/* Keeps the session at `locator` if its stamp is the same. FALSE asks for inventory_add(). */
-gboolean inventory_keep(Inventory *inventory, const char *locator, guint64 stamp);
+/* Keeps the session at `locator` if its stamp is the same. NULL asks for inventory_add(). */
+const Session *inventory_keep(Inventory *inventory, const char *locator, guint64 stamp);
 
 /* Takes ownership. */
 void inventory_add(Inventory *inventory, Session *session);
+
+/* The same two, for a source that makes its sessions from findings of its own: see Source.noted. */
+gconstpointer inventory_keep_finding(Inventory *inventory, const char *name, guint64 stamp);
+void inventory_add_finding(Inventory *inventory, gpointer finding);
+
+/* Says that what this listing reads could yet change under the same stamps. */
+void inventory_note_unsettled(Inventory *inventory);
 
 /* Keeps every session not yet mentioned, and the problems of the last listing. */
 void inventory_keep_rest(Inventory *inventory);
@@ -40,6 +65,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)
 
 /* Runs the source's list(). */
 InventoryChange inventory_refresh(Inventory *inventory);
+
+/* A first refresh, which reads only what the cache does not have. The directory may be NULL. */
+void inventory_start(Inventory *inventory, const char *cache_directory);
+
+/* Brings the cache up to date with that first listing, less what has changed since. */
+void inventory_save(Inventory *inventory);
+
+/* The same at the end of a mount, when the store must be looked at once more. */
+void inventory_finish(Inventory *inventory);
+
+/* Leaves the cache with listings of no other stores than these inventories'. */
+void inventories_prune_cache(const GPtrArray *inventories, const char *cache_directory);
+
+/* Leaves it with none at all, and has these inventories write none again. */
+void inventories_clear_cache(const GPtrArray *inventories, const char *cache_directory);
 
 Store *inventory_store(const Inventory *inventory);
 

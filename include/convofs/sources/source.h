@@ -85,6 +85,17 @@ struct Source {
      * After a failure the sessions stay as they were; after ENOENT they go.
      */
     gboolean (*list)(Store *store, Inventory *inventory, GError **error);
+    /*
+     * Optional: the findings that may be kept in the cache, for the first list() of a later mount.
+     * Their stamps must then cover all that they were made from, unless there is a seal.
+     */
+    const FindingType *noted;
+    /*
+     * Optional, where stamps can miss a direct edit: a hash of the state of every file that list()
+     * reads, or 0 while one is unsettled. Noted sessions hold while it does, and are served before
+     * the first list(), so readers must not rely on that.
+     */
+    guint64 (*seal)(const Store *store);
 
     /* Any number of readers run at once. The caller fills in the Reader. */
     Reader *(*reader_open)(const Session *session, GError **error);

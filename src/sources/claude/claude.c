@@ -141,6 +141,7 @@ static const Source TRANSCRIPTS = {
     .store_new = open_store,
     .store_free = file_store_free,
     .list = file_store_list,
+    .noted = &SESSION_FINDING,
     .declare_holdings = claude_declare_holdings,
     .reader_open = file_reader_open,
     .reader_close = file_reader_close,

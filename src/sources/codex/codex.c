@@ -201,6 +201,8 @@ static GStrv resume_command(const Session *session)
     return g_strdupv((GStrv)words);
 }
 
+static const FindingType ROLLOUT_FINDING = FINDING_TYPE(Rollout, path, rollout_unref);
+
 static const Source ROLLOUTS = {
     .agent = &codex_agent,
     .format = "rollouts",
@@ -210,6 +212,7 @@ static const Source ROLLOUTS = {
     .store_new = codex_store_new,
     .store_free = codex_store_free,
     .list = list,
+    .noted = &ROLLOUT_FINDING,
     .declare_holdings = codex_declare_holdings,
     .reader_open = codex_reader_open,
     .reader_close = history_close,

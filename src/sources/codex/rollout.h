@@ -18,26 +18,26 @@ typedef struct {
 /* Constant and shared between threads. Strings are NULL where unknown. */
 typedef struct {
     char *path;
-    guint64 stamp;
-    gint64 size;
-    gboolean compressed;
-    gboolean archived;
-    gboolean paginated;
-
     char *thread_id; /* NULL in a file with no line yet */
     char *id;        /* the thread's, but for the file that a revert starts; has no space */
     char *parent_id;
     char *forked_from;
     char *base_id;  /* the rollout that holds the earlier history, up to `base_cut` */
     char *cited_id; /* the same, but also where that history is only a sub-agent's context */
-    Cut base_cut;
-    gint64 first_own_ordinal; /* in a sub-agent, lower ones are copies of its parent's lines */
-
     char *directory;
     char *title; /* the start of the first prompt */
+
+    /* Strings go above and numbers below, as a FindingType has them. */
+    guint64 stamp;
+    gint64 size;
+    Cut base_cut;
+    gint64 first_own_ordinal; /* in a sub-agent, lower ones are copies of its parent's lines */
     gint64 created;
     gint64 updated;
     Activity activity;
+    gboolean compressed;
+    gboolean archived;
+    gboolean paginated;
 } Rollout;
 
 /* Reads a bounded amount, however large the file is. */

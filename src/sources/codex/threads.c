@@ -44,15 +44,16 @@ void threads_free(Threads *threads)
     g_free(threads);
 }
 
-static Rollout *probe_if_changed(const Threads *threads, const FileEntry *file,
-                                 Inventory *inventory)
+static Rollout *probe_if_changed(const FileEntry *file, Inventory *inventory)
 {
-    const Rollout *known = g_hash_table_lookup(threads->by_path, file->path);
-    if (known && known->stamp == file->stamp)
+    const Rollout *known = inventory_keep_finding(inventory, file->path, file->stamp);
+    if (known)
         return rollout_ref(known);
     g_autoptr(GError) error = NULL;
     Rollout *rollout = rollout_probe(file, &error);
-    if (!rollout && error_code(error) != ENOENT)
+    if (rollout)
+        inventory_add_finding(inventory, rollout_ref(rollout));
+    else if (error_code(error) != ENOENT)
         inventory_add_problem(inventory, "%s: %s", file->relative, error->message);
     return rollout;
 }
@@ -118,7 +119,7 @@ void threads_update(Threads *threads, const FileSet *files, Inventory *inventory
         const FileEntry *file = value;
         if (g_str_equal(file->relative, NAMES_FILE))
             continue;
-        Rollout *rollout = probe_if_changed(threads, file, inventory);
+        Rollout *rollout = probe_if_changed(file, inventory);
         if (rollout)
             g_hash_table_insert(by_path, rollout->path, rollout);
         if (rollout && rollout->thread_id)

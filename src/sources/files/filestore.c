@@ -82,28 +82,58 @@ GPtrArray *file_store_sessions(Store *base, const char *id)
     return sessions;
 }
 
-static void list_file(FileStore *store, const FileEntry *file, Inventory *inventory)
-{
-    const FileFormat *format = store->format;
-    gboolean is_whole_store = g_str_equal(file->path, store->store.path);
-    if (!is_whole_store && format->is_session && !format->is_session(file->relative))
-        return;
-    guint64 stamp =
-        hash_number(file->stamp, format->side_stamp ? format->side_stamp(store, file) : 0);
-    if (inventory_keep(inventory, file->path, stamp))
-        return;
+typedef struct {
+    FileStore *store;
+    Inventory *inventory;
+    GHashTable *directories; /* a project's folder -> its directory, or NULL */
+} Listing;
 
-    g_autoptr(Session) session = session_new(&store->store, file->path, stamp);
-    g_autoptr(GError) error = NULL;
-    session->updated = file->modified;
-    if (format->describe(store, file, session, &error)) {
-        if (session->id)
-            inventory_add(inventory, session_ref(session));
-        if (session->id)
-            remember(store, session);
-    } else if (error_code(error) != ENOENT) {
-        inventory_add_problem(inventory, "%s: %s", file->relative, error->message);
+static const char *directory_for(const Listing *listing, const FileEntry *file)
+{
+    const FileFormat *format = listing->store->format;
+    g_autofree char *folder = format->folder_of ? format->folder_of(file->path) : NULL;
+    gpointer directory = NULL;
+    if (folder && !g_hash_table_lookup_extended(listing->directories, folder, NULL, &directory)) {
+        directory = format->directory_of(listing->store, folder);
+        g_hash_table_insert(listing->directories, g_steal_pointer(&folder), directory);
     }
+    return directory;
+}
+
+static void describe_file(const Listing *listing, const FileEntry *file, Session *session)
+{
+    g_autoptr(GError) error = NULL;
+    if (!listing->store->format->describe(listing->store, file, session, &error)) {
+        if (error_code(error) != ENOENT)
+            inventory_add_problem(listing->inventory, "%s: %s", file->relative, error->message);
+        return;
+    }
+    if (session->id)
+        inventory_add(listing->inventory, session_ref(session));
+    if (session->id) /* which tidying may have left empty */
+        remember(listing->store, session);
+}
+
+static void list_file(const Listing *listing, const FileEntry *file)
+{
+    FileStore *store = listing->store;
+    const FileFormat *format = store->format;
+    if (g_str_equal(file->path, store->store.path))
+        inventory_note_unsettled(listing->inventory); /* no file beside it is watched */
+    else if (format->is_session && !format->is_session(file->relative))
+        return;
+    const char *directory = directory_for(listing, file);
+    guint64 stamp = hash_number(hash_string(file->stamp, directory),
+                                format->side_stamp ? format->side_stamp(store, file) : 0);
+    const Session *kept = inventory_keep(listing->inventory, file->path, stamp);
+    if (kept && !store->has_listed)
+        remember(store, kept);
+    if (kept)
+        return;
+    g_autoptr(Session) session = session_new(&store->store, file->path, stamp);
+    session->updated = file->modified;
+    session->directory = g_strdup(directory);
+    describe_file(listing, file, session);
 }
 
 static gboolean refresh(FileSet *files, Inventory *inventory, gboolean regardless)
@@ -112,6 +142,8 @@ static gboolean refresh(FileSet *files, Inventory *inventory, gboolean regardles
         inventory_keep_rest(inventory);
         return FALSE;
     }
+    if (!fileset_is_settled(files))
+        inventory_note_unsettled(inventory);
     GHashTableIter iterator;
     gpointer directory = NULL;
     gpointer why = NULL;
@@ -132,11 +164,15 @@ gboolean file_store_list(Store *base, Inventory *inventory, GError **error G_GNU
     if (!refresh(store->files, inventory, store->look_again))
         return TRUE;
     store->look_again = FALSE;
+    g_autoptr(GHashTable) directories =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Listing listing = {store, inventory, directories};
     GHashTableIter iterator;
     gpointer file = NULL;
     g_hash_table_iter_init(&iterator, fileset_entries(store->files));
     while (g_hash_table_iter_next(&iterator, NULL, &file))
-        list_file(store, file, inventory);
+        list_file(&listing, file);
+    store->has_listed = TRUE;
     return TRUE;
 }
 

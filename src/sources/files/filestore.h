@@ -15,8 +15,15 @@ typedef struct {
     /* Optional: a hash of whatever else describe() and the reader use for this session. */
     guint64 (*side_stamp)(FileStore *store, const FileEntry *file);
     /*
-     * Fills in a session whose locator is the file's path and whose `updated` is its mtime. Runs
-     * after each append, so it reads a bounded amount. Leaving the id unset lists nothing.
+     * Optional, where a project's folder tells the directory of its sessions: the folder that holds
+     * a session's file, and then that directory. Each is for g_free(), or NULL.
+     */
+    char *(*folder_of)(const char *path);
+    char *(*directory_of)(FileStore *store, const char *folder);
+    /*
+     * Fills in a session that has the file's path as its locator, its mtime as `updated`, and that
+     * directory. Runs after each append, so it reads a bounded amount. Leaving the id unset lists
+     * nothing.
      */
     gboolean (*describe)(FileStore *store, const FileEntry *file, Session *session, GError **error);
 } FileFormat;
@@ -26,6 +33,7 @@ struct FileStore {
     const FileFormat *format;
     FileSet *files;
     gboolean look_again; /* set by side_stamp() for a stamp that may change while no file does */
+    gboolean has_listed;
     GMutex lock;
     GHashTable *listed; /* under `lock`: id -> array of the Sessions ever listed, one to a file */
 };

@@ -153,17 +153,11 @@ static char *registered_directory(Arena *arena, const char *folder)
     return NULL;
 }
 
-/* A chat holds only a hash of its directory. */
-static void find_directory(const Survey *survey, Session *session)
+char *gemini_project_directory(FileStore *store G_GNUC_UNUSED, const char *folder)
 {
-    g_autofree char *folder = gemini_project_folder(session->locator);
-    if (folder)
-        session->directory =
-            text_dup(text_trim(sidefile_text(survey->arena, folder, GEMINI_PROJECT_ROOT)));
-    if (folder && !session->directory)
-        session->directory = registered_directory(survey->arena, folder);
-    if (!session->directory)
-        session->directory_slug = text_dup(survey->project_hash);
+    g_autoptr(Arena) arena = arena_new();
+    char *directory = text_dup(text_trim(sidefile_text(arena, folder, GEMINI_PROJECT_ROOT)));
+    return directory ? directory : registered_directory(arena, folder);
 }
 
 /* A sub-agent's chat is in chats/PARENT/. */
@@ -199,6 +193,8 @@ gboolean gemini_describe(FileStore *store, const FileEntry *file, Session *sessi
         session->created = survey.first_time;
     if (survey.last_time)
         session->updated = survey.last_time;
-    find_directory(&survey, session);
+    /* A chat holds only a hash of its directory. */
+    if (!session->directory)
+        session->directory_slug = text_dup(survey.project_hash);
     return TRUE;
 }

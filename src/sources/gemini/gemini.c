@@ -102,20 +102,13 @@ static gboolean is_watched(const char *relative, gboolean is_directory)
     return is_session(relative) || g_str_equal(name, GEMINI_PROJECT_ROOT);
 }
 
-static guint64 project_root_stamp(FileStore *store, const FileEntry *file)
-{
-    g_autofree char *folder = gemini_project_folder(file->relative);
-    g_autofree char *relative = g_build_filename(folder ? folder : "", GEMINI_PROJECT_ROOT, NULL);
-    const FileEntry *root = g_hash_table_lookup(fileset_entries(store->files), relative);
-    return root ? root->stamp : 0;
-}
-
 static Store *open_store(const char *path)
 {
     static const FileFormat FORMAT = {
         .filter = is_watched,
         .is_session = is_session,
-        .side_stamp = project_root_stamp,
+        .folder_of = gemini_project_folder,
+        .directory_of = gemini_project_directory,
         .describe = gemini_describe,
     };
     Store *store = file_store_new(path, &FORMAT, sizeof(GeminiStore));
@@ -150,6 +143,7 @@ static const Source CHATS = {
     .store_new = open_store,
     .store_free = close_store,
     .list = file_store_list,
+    .noted = &SESSION_FINDING,
     .declare_holdings = gemini_declare_holdings,
     .reader_open = file_reader_open,
     .reader_close = file_reader_close,

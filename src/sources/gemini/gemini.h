@@ -47,6 +47,9 @@ gboolean gemini_is_main_chat(const char *path);
 /* The PROJECT directory that holds a chat, for g_free(); NULL for a file that lies elsewhere. */
 char *gemini_project_folder(const char *chat);
 
+/* The directory that such a folder stands for, for g_free(), or NULL. */
+char *gemini_project_directory(FileStore *store, const char *folder);
+
 /* Whether the file is in the older form: one JSON document over many lines. */
 gboolean gemini_is_document(Fd fd);
 

@@ -1,5 +1,6 @@
 #include "tables.h"
 
+#include "convofs/base/companions.h"
 #include "opencode.h"
 
 typedef struct {
@@ -48,6 +49,11 @@ static void close_store(Store *base)
     g_free(store);
 }
 
+static guint64 seal(const Store *store)
+{
+    return database_seal(store->path);
+}
+
 static Reader *open_reader(const Session *session, GError **error)
 {
     Snapshot *snapshot = database_snapshot(((DatabaseStore *)session->store)->database, error);
@@ -88,6 +94,8 @@ const Source opencode_database_source = {
     .store_new = open_store,
     .store_free = close_store,
     .list = tables_list,
+    .noted = &SESSION_FINDING,
+    .seal = seal,
     .declare_holdings = opencode_declare_database,
     .classify_rows = tables_classify_rows,
     .reader_open = open_reader,

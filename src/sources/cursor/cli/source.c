@@ -246,6 +246,7 @@ const Source cursor_cli_source = {
     .store_new = new_store,
     .store_free = file_store_free,
     .list = file_store_list,
+    .noted = &SESSION_FINDING,
     .declare_holdings = cursor_declare_cli,
     .reader_open = open_reader,
     .reader_close = close_reader,

@@ -1,5 +1,7 @@
 #include "../common/slug.h"
 #include "../cursor.h"
+#include "convofs/base/companions.h"
+#include "convofs/base/hash.h"
 #include "edit.h"
 #include "store.h"
 
@@ -83,6 +85,15 @@ static gboolean ide_list(Store *base, Inventory *inventory, GError **error)
     return is_readable;
 }
 
+/* A database that is out of its place has none. */
+static guint64 ide_seal(const Store *base)
+{
+    const IdeStore *store = (const IdeStore *)base;
+    guint64 global = database_seal(base->path);
+    guint64 workspaces = global && store->storage ? workspaces_seal(store->storage) : 0;
+    return workspaces ? hash_number(global, workspaces) : 0;
+}
+
 const Source cursor_ide_source = {
     .agent = &cursor_agent,
     .format = "editor database",
@@ -93,6 +104,8 @@ const Source cursor_ide_source = {
     .store_new = ide_store_new,
     .store_free = ide_store_free,
     .list = ide_list,
+    .noted = &SESSION_FINDING,
+    .seal = ide_seal,
     .declare_holdings = cursor_declare_editor,
     .classify_rows = ide_classify_rows,
     .reader_open = ide_reader_open,

@@ -1,6 +1,11 @@
 #include "workspaces.h"
 
+#include <unistd.h>
+
+#include "convofs/base/companions.h"
+#include "convofs/base/error.h"
 #include "convofs/base/fileset.h"
+#include "convofs/base/hash.h"
 #include "state.h"
 
 struct Workspaces {
@@ -141,4 +146,22 @@ void workspaces_list(const Workspaces *workspaces, Store *store, Inventory *inve
         workspace_list(g_tree_node_value(node), store, inventory);
     if (workspaces->files)
         g_hash_table_foreach(fileset_problems(workspaces->files), add_problem, inventory);
+}
+
+guint64 workspaces_seal(const char *storage)
+{
+    static const char *const FILES[] = {WORKSPACE_FILE, STATE_FILE};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GDir) entries = g_dir_open(storage, 0, &error);
+    guint64 seal = entries || g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT);
+    for (const char *id; entries && (id = g_dir_read_name(entries));) {
+        for (gsize i = 0; i < G_N_ELEMENTS(FILES); i++) {
+            g_autofree char *path = g_build_filename(storage, id, FILES[i], NULL);
+            guint64 file = database_seal(path);
+            if (!file && (access(path, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR)))
+                return 0;
+            seal += file ? hash_string(file, id) : 0;
+        }
+    }
+    return seal;
 }

@@ -23,3 +23,6 @@ const Workspace *workspaces_of_chat(const Workspaces *workspaces, const char *id
 
 /* Lists the tabs, and what could not be read. */
 void workspaces_list(const Workspaces *workspaces, Store *store, Inventory *inventory);
+
+/* As database_seal(), for all that is read under `storage`. Any thread. */
+guint64 workspaces_seal(const char *storage);

@@ -89,14 +89,6 @@ static gboolean filter_projects(const char *relative, gboolean is_directory)
     return !is_directory && g_str_equal(slash + 1, TRUST_FILE);
 }
 
-static guint64 trust_stamp(FileStore *store, const FileEntry *file)
-{
-    g_autofree char *slug = g_strndup(file->relative, strcspn(file->relative, "/"));
-    g_autofree char *relative = g_build_filename(slug, TRUST_FILE, NULL);
-    const FileEntry *trust = g_hash_table_lookup(fileset_entries(store->files), relative);
-    return trust ? trust->stamp : 0;
-}
-
 static char *trusted_directory(const char *project)
 {
     g_autoptr(Arena) arena = arena_new();
@@ -110,22 +102,29 @@ static char *directory_on_disk(TranscriptStore *store, const char *slug)
     return g_strdup(g_hash_table_lookup(store->on_disk, slug));
 }
 
-static void describe_directory(TranscriptStore *store, const char *path, Session *session)
+/* For g_free(). NULL for a window with no folder open. */
+static char *slug_in(const char *project)
 {
-    g_autofree char *project = project_of(path);
-    if (!project || (session->directory = trusted_directory(project)))
-        return;
-    g_autofree char *slug = g_path_get_basename(project);
-    /* These are windows with no folder open. */
-    if (g_str_equal(slug, "empty-window") || !slug[strspn(slug, "0123456789")])
-        return;
-    session->directory = directory_on_disk(store, slug);
-    if (session->directory)
-        return;
+    const char *slug = path_name(project);
+    return g_str_equal(slug, "empty-window") || !slug[strspn(slug, "0123456789")] ? NULL
+                                                                                  : g_strdup(slug);
+}
+
+static char *directory_of(FileStore *store, const char *project)
+{
+    char *trusted = trusted_directory(project);
+    g_autofree char *slug = trusted ? NULL : slug_in(project);
+    return slug ? directory_on_disk((TranscriptStore *)store, slug) : trusted;
+}
+
+static void describe_slug(const char *path, Session *session)
+{
+    g_autofree char *project = session->directory ? NULL : project_of(path);
+    char *slug = project ? slug_in(project) : NULL;
     /* Windows spells a drive letter either way, and directories are known by the small one. */
-    if (slug[1] == '-')
+    if (slug && slug[1] == '-')
         slug[0] = g_ascii_tolower(slug[0]);
-    session->directory_slug = g_steal_pointer(&slug);
+    session->directory_slug = slug;
 }
 
 static void describe_identity(const char *path, Session *session)
@@ -178,14 +177,15 @@ static int variant_of(Fd fd, const char *path)
     return VARIANT_PLAIN;
 }
 
-static gboolean describe(FileStore *store, const FileEntry *file, Session *session, GError **error)
+static gboolean describe(FileStore *store G_GNUC_UNUSED, const FileEntry *file, Session *session,
+                         GError **error)
 {
     g_auto(Fd) fd = file_open(file->path, error);
     if (fd < 0)
         return FALSE;
     session->rank = session->variant = variant_of(fd, file->path);
     describe_identity(file->path, session);
-    describe_directory((TranscriptStore *)store, file->path, session);
+    describe_slug(file->path, session);
     if (!describe_first_prompt(fd, session, error))
         return FALSE;
     if (!session->created)
@@ -200,10 +200,16 @@ static Store *new_store(const char *path)
     static const FileFormat PROJECTS = {
         .filter = filter_projects,
         .is_session = is_transcript,
-        .side_stamp = trust_stamp,
+        .folder_of = project_of,
+        .directory_of = directory_of,
         .describe = describe,
     };
-    static const FileFormat ONE_FOLDER = {.filter = filter_folder, .describe = describe};
+    static const FileFormat ONE_FOLDER = {
+        .filter = filter_folder,
+        .folder_of = project_of,
+        .directory_of = directory_of,
+        .describe = describe,
+    };
     g_autofree char *project = project_of(path);
     Store *store = file_store_new(path, project ? &ONE_FOLDER : &PROJECTS, sizeof(TranscriptStore));
     ((TranscriptStore *)store)->on_disk =
@@ -261,6 +267,7 @@ const Source cursor_transcripts_source = {
     .store_new = new_store,
     .store_free = free_store,
     .list = file_store_list,
+    .noted = &SESSION_FINDING,
     .declare_holdings = cursor_declare_transcripts,
     .reader_open = file_reader_open,
     .reader_close = file_reader_close,

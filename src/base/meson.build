@@ -11,6 +11,7 @@ core_sources += files(
   'holders.c',
   'lines.c',
   'lru.c',
+  'parallel.c',
   'process.c',
   'rows.c',
   'text.c',

@@ -1,12 +1,10 @@
 #include "tasks.h"
 
-#include <stdatomic.h>
-
 #include "contents.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/limits.h"
 #include "convofs/base/lru.h"
-#include "convofs/base/ticker.h"
+#include "convofs/base/parallel.h"
 
 #define CACHE_BYTES (8 * MIB)
 #define ITEM_BYTES 128
@@ -75,33 +73,21 @@ typedef struct {
     GArray *tasks;
     Accountant *accountant;
     const Interrupt *interrupt;
-    atomic_uint taken;
 } Shift;
 
-static gpointer work(gpointer data)
+static gboolean run_task(guint index, gpointer data, GError **error)
 {
-    Shift *shift = data;
-    thread_block_signals();
-    for (guint i;
-         (i = shift->taken++) < shift->tasks->len && interrupt_check(shift->interrupt, NULL);) {
-        Task *task = &g_array_index(shift->tasks, Task, i);
-        if (task->file)
-            weigh(shift->accountant, task);
-        else
-            read_through(shift->accountant, task, shift->interrupt);
-    }
-    return NULL;
+    const Shift *shift = data;
+    Task *task = &g_array_index(shift->tasks, Task, index);
+    if (task->file)
+        weigh(shift->accountant, task);
+    else
+        read_through(shift->accountant, task, shift->interrupt);
+    return interrupt_check(shift->interrupt, error);
 }
 
 gboolean tasks_run(GArray *tasks, Accountant *accountant, const Interrupt *interrupt,
                    GError **error)
 {
-    Shift shift = {tasks, accountant, interrupt, 0};
-    GPtrArray *threads = g_ptr_array_new();
-    while (threads->len < MIN(g_get_num_processors(), tasks->len))
-        g_ptr_array_add(threads, g_thread_new("usage", work, &shift));
-    for (guint i = 0; i < threads->len; i++)
-        g_thread_join(threads->pdata[i]);
-    g_ptr_array_unref(threads);
-    return interrupt_check(interrupt, error);
+    return parallel_for(tasks->len, run_task, &(Shift){tasks, accountant, interrupt}, error);
 }

@@ -57,6 +57,23 @@ def test_no_copy_is_left_and_the_rest_is_as_it_was(builder, home, mount):
     assert "nothing to overwrite" in do(mounted.root, "redact", f"plan {KEY}").text
 
 
+@pytest.mark.parametrize("ending", ["", "...", "\u2026"])
+def test_a_copy_that_was_cut_short_goes_but_not_a_text_that_begins_alike(
+    ending, builder, home, mount
+):
+    if keeps_blobs(builder):
+        pytest.skip("the format cannot be overwritten")
+    alike = f"{KEY[:16]}XYZ and {KEY[:8]}... both begin with {KEY[:15]}"
+    reply = [Say(f"Using {KEY[:20]}\n... now."), Say(alike)]
+    session = builder.add(Chat(f"Use {KEY[:19]}{ending}", [Turn("Hello.", reply)]))
+    finish(builder)
+    mounted = mount()
+    assert redact(mounted.root, KEY).error is None
+    assert places(KEY[:17], home) == []
+    assert alike in transcript(mounted, session)
+    assert "nothing to overwrite" in do(mounted.root, "redact", f"plan {KEY}").text
+
+
 @pytest.mark.parametrize("secret", ['pa"ss\\wörd/😀\tx9', 'ends in a slash\\', '","text":"nested'])
 def test_a_secret_that_json_must_escape(secret, builder, mount):
     if keeps_blobs(builder):

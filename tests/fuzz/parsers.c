@@ -137,7 +137,7 @@ static void run_secret(Text input, Arena *arena)
     g_autoptr(Secret) secret = secret_new(take_string(&input, arena), NULL);
     if (!secret || !input.length)
         return;
-    const guint8 *marks = secret_mark(secret, input, arena);
+    const guint8 *marks = secret_mark(secret, input, FALSE, arena);
     const char *text = secret_text(secret);
     const char *plain = memmem(input.data, input.length, text, strlen(text));
     gboolean is_found = secret_is_in(secret, input);

@@ -60,6 +60,7 @@ typedef struct {
     const char *const *structure; /* names of further ids, and of words that the agent acts on */
     const char *const *payloads;  /* names of a tool's own JSON, in which nothing is structure */
     const char *const *packed;    /* names of binary records in base64 that have no checksum */
+    const char *const *excerpts;  /* names of titles and previews, which the agent may cut short */
     const Seal *seals;
 } Conventions;
 

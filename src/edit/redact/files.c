@@ -56,11 +56,11 @@ static gboolean visit_long_line(const Visit *visit, const Line *line, GError **e
 {
     const Redaction *redaction = visit->site->redaction;
     Stretch stretch = {visit->fd, {line->offset, line->end - line->offset}};
-    gboolean found = FALSE;
+    Presence found = SECRET_ABSENT;
     if (!sieve(redaction->secret, (Readable){read_stretch, &stretch}, &redaction->job->interrupt,
                &found, error))
         return FALSE;
-    if (found)
+    if (found == SECRET_PRESENT)
         site_leave(visit->site, WHY_TOO_LARGE);
     return TRUE;
 }
@@ -79,14 +79,14 @@ static gboolean visit_lines(const Visit *visit, GError **error)
     return !failure || error_pass(error, failure);
 }
 
-static gboolean visit_text(const Visit *visit, gint64 size, GError **error)
+static gboolean visit_text(const Visit *visit, gint64 size, Presence found, GError **error)
 {
     const HeldFile *file = visit->site->file;
     /* A document is spread over many lines, none of which is JSON by itself. */
     gboolean is_document = g_str_has_suffix(file->place, ".json");
     Text whole = {0};
     if (size > (gint64)LIMIT_RECORD_BYTES) {
-        if (is_document)
+        if (is_document && found == SECRET_PRESENT)
             site_leave(visit->site, WHY_TOO_LARGE);
         return is_document || visit_lines(visit, error);
     }
@@ -163,23 +163,23 @@ gboolean visit_file(Site *site, GError **error)
 {
     const Redaction *redaction = site->redaction;
     g_auto(Fd) fd = held_file_open(site->file, site->writes ? O_RDWR : O_RDONLY, error);
-    gboolean found = FALSE;
+    Presence found = SECRET_ABSENT;
     if (fd < 0 ||
         !sieve(redaction->secret, readable_of_file(fd), &redaction->job->interrupt, &found, error))
         return FALSE;
-    const char *why = found ? why_fixed(site, fd) : NULL;
-    if (why)
+    const char *why = found == SECRET_ABSENT ? NULL : why_fixed(site, fd);
+    if (why && found == SECRET_PRESENT)
         site_leave(site, "%s", why);
-    if (!found || why)
+    if (found == SECRET_ABSENT || why)
         return TRUE;
     struct stat status;
     if (fstat(fd, &status) < 0)
         return error_from_errno(error, "cannot read");
     g_autoptr(Arena) arena = arena_new();
     Visit visit = {site, fd, setting_of_file(site), arena};
-    if (!visit_text(&visit, status.st_size, error))
+    if (!visit_text(&visit, status.st_size, found, error))
         return FALSE;
-    if (!site_has_work(site) && !site->left->len && !site->has_structure)
+    if (found == SECRET_PRESENT && !site_has_work(site) && !site->left->len && !site->has_structure)
         site_leave(site, "it is spread over several records");
     return !site->writes || finish_writing(&visit, &status, error);
 }

@@ -1,4 +1,5 @@
 core_sources += files(
+  'escapes.c',
   'files.c',
   'pages.c',
   'redact.c',

@@ -80,7 +80,7 @@ gboolean pages_search(Site *site, Connection *connection, GError **error)
 {
     const Secret *secret = site->redaction->secret;
     const Interrupt *interrupt = &site->redaction->job->interrupt;
-    gboolean found = FALSE;
+    Presence found = SECRET_ABSENT;
     if (!sieve(secret, (Readable){read_database, file_of(connection)}, interrupt, &found, error))
         return FALSE;
     /* SQLite locks neither of these. */
@@ -91,9 +91,9 @@ gboolean pages_search(Site *site, Connection *connection, GError **error)
         if (fd >= 0 && !sieve(secret, readable_of_file(fd), interrupt, &found, error))
             return FALSE;
     }
-    if (found && site->why_fixed)
+    if (found == SECRET_PRESENT && site->why_fixed)
         site_leave(site, "%s", site->why_fixed);
-    site->has_dead_copy = found && !site->why_fixed;
+    site->has_dead_copy = found == SECRET_PRESENT && !site->why_fixed;
     return TRUE;
 }
 

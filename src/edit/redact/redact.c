@@ -1,6 +1,7 @@
 #include "../execute.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/holders.h"
+#include "convofs/base/parallel.h"
 #include "site.h"
 
 /* The one thing that a plan pledges: how many copies each place has. */
@@ -91,23 +92,49 @@ typedef enum {
     STAGE_COUNT,
 } Stage;
 
+typedef struct {
+    Stage stage;
+    GPtrArray *sites;
+    gsize total; /* in bytes */
+    atomic_size_t done;
+} Round;
+
+static gboolean visit_site(guint index, gpointer data, GError **error)
+{
+    Round *round = data;
+    Site *site = round->sites->pdata[index];
+    Job *job = site->redaction->job;
+    if ((round->stage == STAGE_SURVEY || site_has_work(site) || site->writes) &&
+        !site_visit(site, round->stage == STAGE_OVERWRITE, error))
+        return FALSE;
+    job_set_progress(job, round->stage * round->total + (round->done += (gsize)site->file->size),
+                     (job->mode == JOB_PLAN ? 1 : STAGE_COUNT) * round->total);
+    return TRUE;
+}
+
+static int compare_sizes(gconstpointer left, gconstpointer right)
+{
+    gint64 a = (*(const Site *const *)left)->file->size;
+    gint64 b = (*(const Site *const *)right)->file->size;
+    return (a < b) - (a > b);
+}
+
+/* The largest come first, so that none is left to be read alone at the end. */
 static gboolean visit_sites(Work *work, Stage stage, GError **error)
 {
-    Job *job = work->redaction.job;
-    gsize total = 0;
-    gsize done = 0;
-    for (guint i = 0; i < work->sites->len; i++)
-        total += (gsize)((const Site *)work->sites->pdata[i])->file->size;
-    for (guint i = 0; i < work->sites->len; i++) {
-        Site *site = work->sites->pdata[i];
-        if ((stage == STAGE_SURVEY || site_has_work(site) || site->writes) &&
-            !site_visit(site, stage == STAGE_OVERWRITE, error))
-            return FALSE;
-        done += (gsize)site->file->size;
-        job_set_progress(job, stage * total + done,
-                         (job->mode == JOB_PLAN ? 1 : STAGE_COUNT) * total);
-    }
-    return TRUE;
+    g_autoptr(GPtrArray) sites = g_ptr_array_new();
+    g_ptr_array_extend(sites, work->sites, NULL, NULL);
+    g_ptr_array_sort(sites, compare_sizes);
+    Round round = {.stage = stage, .sites = sites};
+    for (guint i = 0; i < sites->len; i++)
+        round.total += (gsize)((const Site *)sites->pdata[i])->file->size;
+    if (stage != STAGE_OVERWRITE)
+        return parallel_for(sites->len, visit_site, &round, error);
+    /* One at a time, so that a failure stops all writing. */
+    gboolean ok = TRUE;
+    for (guint i = 0; ok && i < sites->len; i++)
+        ok = visit_site(i, &round, error);
+    return ok;
 }
 
 static gboolean survey(Work *work, GError **error)
@@ -234,7 +261,7 @@ static gboolean carry_out(Work *work, GError **error)
 static void conceal(const Secret *secret, char *message)
 {
     g_autoptr(Arena) arena = arena_new();
-    overwrite_marked(message, secret_mark(secret, text_of(message), arena), strlen(message));
+    overwrite_marked(message, secret_mark(secret, text_of(message), FALSE, arena), strlen(message));
 }
 
 static gboolean redact(Job *job, Secret *secret, GError **error)

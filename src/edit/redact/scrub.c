@@ -1,6 +1,7 @@
 /* One line or value. In JSON only the insides of strings change, however deeply they are nested. */
 #include "convofs/base/hex.h"
 #include "convofs/base/limits.h"
+#include "escapes.h"
 #include "site.h"
 
 typedef struct {
@@ -142,10 +143,18 @@ static void scrub_encoded_words(Scrub *work, Setting setting, Text text)
     }
 }
 
+static void mark_cut_copy(const Scrub *work, Text excerpt)
+{
+    const guint8 *marks = secret_mark(work->site->redaction->secret, excerpt, TRUE, work->arena);
+    memcpy(marks_of(work, excerpt), marks, excerpt.length);
+}
+
 /* The inside of a JSON string, or else a value that is not JSON. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static void scrub_string(Scrub *work, Setting setting, Text text)
 {
+    if (setting.is_excerpt)
+        mark_cut_copy(work, text);
     if (is_marked(work, text)) {
         if (!claim(work, setting))
             return;
@@ -202,7 +211,7 @@ static void scrub_object(Scrub *work, Setting setting, const Token *object)
     if (!setting.owner && !setting.is_payload)
         setting.owner = owner_of(work, object);
     const Seal *seal = setting.is_payload ? NULL : seal_of(work->site->conventions, object);
-    setting.is_structure = FALSE;
+    setting.is_structure = setting.is_excerpt = FALSE;
     Setting of_keys = setting;
     of_keys.is_structure = !setting.is_payload;
     guint copies = work->site->copies;
@@ -220,7 +229,8 @@ static void scrub_json(Scrub *work, Setting setting, const Token *value)
 {
     if (token_type(value) == TOKEN_STRING) {
         scrub_string(work, setting, inside_quotes(value));
-    } else if (!is_marked(work, token_raw(value)) && !holds_secret(work, token_raw(value))) {
+    } else if (!is_marked(work, token_raw(value)) &&
+               secret_presence(work->site->redaction->secret, token_raw(value)) == SECRET_ABSENT) {
         return;
     } else if (token_type(value) == TOKEN_OBJECT) {
         scrub_object(work, setting, value);
@@ -260,16 +270,18 @@ static void scrub_whole(Scrub *work, Setting setting)
 Text scrub(Site *site, Setting setting, Text value, Arena *arena)
 {
     const Secret *secret = site->redaction->secret;
-    if (!secret_is_in(secret, value))
+    Presence presence = secret_presence(secret, value);
+    if (presence == SECRET_ABSENT)
         return (Text){0};
     if (setting.why_fixed || value.length > LIMIT_RECORD_BYTES) {
-        site_leave(site, "%s", setting.why_fixed ? setting.why_fixed : WHY_TOO_LARGE);
+        if (presence == SECRET_PRESENT)
+            site_leave(site, "%s", setting.why_fixed ? setting.why_fixed : WHY_TOO_LARGE);
         return (Text){0};
     }
     Scrub work = {site,
                   arena,
                   value,
-                  secret_mark(secret, value, arena),
+                  secret_mark(secret, value, FALSE, arena),
                   memcpy(arena_alloc(arena, value.length), value.data, value.length),
                   FALSE};
     scrub_whole(&work, setting);

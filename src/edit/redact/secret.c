@@ -2,15 +2,19 @@
 
 #include "convofs/base/error.h"
 #include "convofs/base/hex.h"
+#include "escapes.h"
 
 #define MIN_CHARACTERS 8
 #define MARKER_WORD "[redacted"
-#define UNICODE_ESCAPE_BYTES 6
+#define MAX_HEAD_BYTES 16
+#define ELLIPSIS_BYTES 3
 
 struct Secret {
     char *text;
+    Text head;
     /* In base64, at each of the three places that a byte can have in a group, and in hex. */
     char *encoded[4];
+    Alphabet alphabet; /* of all those */
 };
 
 static void write_marker(char *bytes, gsize length)
@@ -31,6 +35,16 @@ static char *base64_core(const char *text, gsize shift)
     return g_strndup(digits + first, strlen(shifted) * 8 / 6 - first);
 }
 
+static Text head_of(const char *text)
+{
+    return (Text){text, CLAMP(strlen(text) / 2, MIN_CHARACTERS, MAX_HEAD_BYTES)};
+}
+
+static const char *find(Text bytes, Text wanted)
+{
+    return bytes.length ? memmem(bytes.data, bytes.length, wanted.data, wanted.length) : NULL;
+}
+
 static gboolean check_text(const char *text, GError **error)
 {
     if (!g_utf8_validate(text, -1, NULL))
@@ -41,7 +55,7 @@ static gboolean check_text(const char *text, GError **error)
     gsize length = strlen(MARKER_WORD) + strlen(text) + 1;
     g_autofree char *marker = g_malloc0(length + 1);
     write_marker(marker, length);
-    return (!strstr(marker, text) && !strstr(text, MARKER_WORD)) ||
+    return (!find(text_of(marker), head_of(text)) && !strstr(text, MARKER_WORD)) ||
            error_set(error, EINVAL, "the text is too like the marker that would replace it");
 }
 
@@ -49,12 +63,16 @@ Secret *secret_new(const char *text, GError **error)
 {
     if (!check_text(text, error))
         return NULL;
-    Secret *secret = g_new(Secret, 1);
+    Secret *secret = g_new0(Secret, 1);
     secret->text = g_strdup(text);
+    secret->head = head_of(secret->text);
     for (gsize shift = 0; shift < 3; shift++)
         secret->encoded[shift] = base64_core(text, shift);
     secret->encoded[3] = g_malloc0(2 * strlen(text) + 1);
     hex_encode(text_of(text), secret->encoded[3]);
+    alphabet_add(&secret->alphabet, text);
+    for (gsize i = 0; i < G_N_ELEMENTS(secret->encoded); i++)
+        alphabet_add(&secret->alphabet, secret->encoded[i]);
     return secret;
 }
 
@@ -77,122 +95,95 @@ const char *secret_text(const Secret *secret)
     return secret->text;
 }
 
-/* The UTF-16 unit of a \uXXXX at the start of `text`, or -1. */
-static int unicode_escape(Text text)
+static gboolean starts_with_ellipsis(Text text)
 {
-    if (text.length < UNICODE_ESCAPE_BYTES || !text_has_prefix(text, "\\u"))
-        return -1;
-    int unit = 0;
-    for (gsize i = 2; i < UNICODE_ESCAPE_BYTES && unit >= 0; i++)
-        unit = g_ascii_isxdigit(text.data[i]) ? unit * 16 + g_ascii_xdigit_value(text.data[i]) : -1;
-    return unit;
+    text = text_skip(text, text_has_prefix(text, " ") || text_has_prefix(text, "\n"));
+    return text_has_prefix(text, "...") || text_has_prefix(text, "\u2026");
 }
 
-/* Returns how many bytes it takes. A backslash that starts no escape stands for itself. */
-static gsize read_escape(Text text, gunichar *character)
+/* The length of the copy at the start of `bytes`, where the head is. 0 where that is none. */
+static gsize copy_length(const Secret *secret, Text bytes, gboolean may_be_cut)
 {
-    static const char LETTERS[] = "\"\\/bfnrt";
-    static const char MEANINGS[] = "\"\\/\b\f\n\r\t";
-    const char *letter = text.length > 1 && text.data[1] ? strchr(LETTERS, text.data[1]) : NULL;
-    int high = letter ? -1 : unicode_escape(text);
-    if (high < 0) {
-        *character = letter ? (gunichar)MEANINGS[letter - LETTERS] : '\\';
-        return letter ? 2 : 1;
+    gsize same = secret->head.length;
+    while (same < bytes.length && secret->text[same] && secret->text[same] == bytes.data[same])
+        same++;
+    if (!secret->text[same] || (may_be_cut && same == bytes.length))
+        return same;
+    /* The text may go on as the ellipsis begins. */
+    for (gsize cut = same; cut >= secret->head.length && same - cut < ELLIPSIS_BYTES; cut--) {
+        if (starts_with_ellipsis(text_skip(bytes, cut)))
+            return cut;
     }
-    int low = high >> 10 == 0x36 ? unicode_escape(text_skip(text, UNICODE_ESCAPE_BYTES)) : -1;
-    gboolean is_pair = low >= 0 && low >> 10 == 0x37;
-    *character = (gunichar)(is_pair ? 0x10000 + ((high & 0x3FF) << 10) + (low & 0x3FF) : high);
-    return is_pair ? 2 * UNICODE_ESCAPE_BYTES : UNICODE_ESCAPE_BYTES;
+    return 0;
 }
 
-/* Returns the length, which is never greater, so `out` may be the input. `origins` may be NULL. */
-static gsize unescape_into(Text escaped, char *out, guint32 *origins)
+/* Moves `rest` on to the next head. */
+static gboolean seek_head(const Secret *secret, Text *rest)
 {
-    gsize length = 0;
-    for (gsize at = 0; at < escaped.length;) {
-        const char *backslash = memchr(escaped.data + at, '\\', escaped.length - at);
-        gsize run = (backslash ? (gsize)(backslash - escaped.data) : escaped.length) - at;
-        memmove(out + length, escaped.data + at, run);
-        for (gsize i = 0; origins && i < run; i++)
-            origins[length + i] = (guint32)(at + i);
-        length += run;
-        at += run;
-        if (!backslash)
-            break;
-        gunichar character = 0;
-        gsize taken = read_escape(text_skip(escaped, at), &character);
-        gsize given = (gsize)g_unichar_to_utf8(character, out + length);
-        for (gsize i = 0; origins && i < given; i++)
-            origins[length + i] = (guint32)(i ? at + taken : at);
-        length += given;
-        at += taken;
-    }
-    if (origins)
-        origins[length] = (guint32)escaped.length;
-    return length;
+    const char *found = find(*rest, secret->head);
+    if (found)
+        *rest = text_skip(*rest, (gsize)(found - rest->data));
+    return found != NULL;
 }
 
-Unescaped unescape(Text escaped, Arena *arena)
+static Presence plain_presence(const Secret *secret, Text bytes)
 {
-    char *text = arena_alloc(arena, escaped.length + 1);
-    guint32 *origins = arena_alloc(arena, (escaped.length + 1) * sizeof *origins);
-    g_assert(origins);
-    return (Unescaped){{text, unescape_into(escaped, text, origins)}, origins};
+    Presence presence = SECRET_ABSENT;
+    for (; presence != SECRET_PRESENT && seek_head(secret, &bytes); bytes = text_skip(bytes, 1))
+        presence = copy_length(secret, bytes, FALSE) ? SECRET_PRESENT : SECRET_BEGUN;
+    return presence;
 }
 
-static const char *find(Text bytes, Text wanted)
+Presence secret_presence(const Secret *secret, Text bytes)
 {
-    return bytes.length && wanted.length
-               ? memmem(bytes.data, bytes.length, wanted.data, wanted.length)
-               : NULL;
-}
-
-gboolean secret_is_in(const Secret *secret, Text bytes)
-{
-    Text text = {secret->text, strlen(secret->text)};
-    if (bytes.length < text.length)
-        return FALSE;
+    if (bytes.length < secret->head.length)
+        return SECRET_ABSENT;
     g_autofree char *buffer = NULL;
-    for (int level = 0; level <= MAX_ESCAPINGS; level++) {
-        if (find(bytes, text))
-            return TRUE;
-        if (level == MAX_ESCAPINGS || !memchr(bytes.data, '\\', bytes.length))
+    Presence presence = plain_presence(secret, bytes);
+    for (int level = 0; level < MAX_ESCAPINGS && presence != SECRET_PRESENT; level++) {
+        if (presence == SECRET_ABSENT && !alphabet_may_be_escaped_in(&secret->alphabet, bytes))
             break;
         buffer = buffer ? buffer : g_malloc(bytes.length);
         gsize length = unescape_into(bytes, buffer, NULL);
         if (length == bytes.length)
             break;
         bytes = (Text){buffer, length};
+        Presence inner = plain_presence(secret, bytes);
+        presence = MAX(presence, inner);
     }
     for (gsize i = 0; i < G_N_ELEMENTS(secret->encoded); i++) {
         if (find(bytes, text_of(secret->encoded[i])))
-            return TRUE;
+            return SECRET_PRESENT;
     }
-    return FALSE;
+    return presence;
+}
+
+gboolean secret_is_in(const Secret *secret, Text bytes)
+{
+    return secret_presence(secret, bytes) == SECRET_PRESENT;
 }
 
 gboolean secret_has_trace_in(const Secret *secret, Text bytes)
 {
     Text text = text_of(secret->text);
     return find(bytes, (Text){text.data, text.length / 2}) ||
-           find(bytes, text_skip(text, text.length / 2)) || secret_is_in(secret, bytes);
+           find(bytes, text_skip(text, text.length / 2)) ||
+           secret_presence(secret, bytes) != SECRET_ABSENT;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): stops at MAX_ESCAPINGS. */
-static guint8 *mark_from(Text text, Text bytes, int level, Arena *arena)
+static guint8 *mark_from(const Secret *secret, Text bytes, gboolean may_be_cut, int level,
+                         Arena *arena)
 {
     guint8 *marks = memset(arena_alloc(arena, bytes.length + 1), 0, bytes.length + 1);
-    Text rest = bytes;
-    for (const char *found; (found = find(rest, text));) {
-        memset(marks + (found - bytes.data), 1, text.length);
-        rest = text_skip(bytes, (gsize)(found - bytes.data) + 1);
-    }
+    for (Text rest = bytes; seek_head(secret, &rest); rest = text_skip(rest, 1))
+        memset(marks + (rest.data - bytes.data), 1, copy_length(secret, rest, may_be_cut));
     if (level == MAX_ESCAPINGS || !memchr(bytes.data, '\\', bytes.length))
         return marks;
     Unescaped inner = unescape(bytes, arena);
     if (inner.text.length == bytes.length)
         return marks;
-    const guint8 *inner_marks = mark_from(text, inner.text, level + 1, arena);
+    const guint8 *inner_marks = mark_from(secret, inner.text, may_be_cut, level + 1, arena);
     for (gsize i = 0; i < inner.text.length; i++) {
         guint8 *unit = marks + inner.origins[i];
         gsize size = inner.origins[i + 1] - inner.origins[i];
@@ -202,9 +193,9 @@ static guint8 *mark_from(Text text, Text bytes, int level, Arena *arena)
     return marks;
 }
 
-guint8 *secret_mark(const Secret *secret, Text bytes, Arena *arena)
+guint8 *secret_mark(const Secret *secret, Text bytes, gboolean may_be_cut, Arena *arena)
 {
-    return mark_from(text_of(secret->text), bytes, 0, arena);
+    return mark_from(secret, bytes, may_be_cut, 0, arena);
 }
 
 guint overwrite_marked(char *bytes, const guint8 *marks, gsize length)

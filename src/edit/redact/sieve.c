@@ -23,7 +23,7 @@ typedef struct {
     Readable from;
     const Interrupt *interrupt;
     GError *failure;
-    gboolean found;
+    Presence found;
     gint64 offset; /* of the next read */
     Text unread;   /* in `input` */
     GString *window;
@@ -35,7 +35,8 @@ static void look_in_window(Sieve *sieve)
 {
     GString *window = sieve->window;
     gsize overlap = LONGEST_SPELLING * strlen(secret_text(sieve->secret));
-    sieve->found |= secret_is_in(sieve->secret, text_of_buffer(window));
+    Presence presence = secret_presence(sieve->secret, text_of_buffer(window));
+    sieve->found = MAX(sieve->found, presence);
     g_string_erase(window, 0, (gssize)(window->len - MIN(window->len, overlap)));
 }
 
@@ -49,7 +50,7 @@ static void feed(Sieve *sieve, Text bytes)
 /* FALSE at the end, and once there is no need to go on. */
 static gboolean has_input(Sieve *sieve)
 {
-    if (sieve->found || sieve->failure)
+    if (sieve->found == SECRET_PRESENT || sieve->failure)
         return FALSE;
     if (!sieve->unread.length && interrupt_check(sieve->interrupt, &sieve->failure)) {
         gssize count = sieve->from.read(sieve->from.data, sieve->input, CHUNK_BYTES, sieve->offset,
@@ -162,7 +163,7 @@ static void sift(Sieve *sieve)
     look_in_window(sieve);
 }
 
-gboolean sieve(const Secret *secret, Readable from, const Interrupt *interrupt, gboolean *found,
+gboolean sieve(const Secret *secret, Readable from, const Interrupt *interrupt, Presence *found,
                GError **error)
 {
     g_autoptr(GString) window = g_string_new(NULL);
@@ -173,7 +174,7 @@ gboolean sieve(const Secret *secret, Readable from, const Interrupt *interrupt, 
     state->interrupt = interrupt;
     state->window = window;
     sift(state);
-    *found |= state->found;
+    *found = MAX(*found, state->found);
     if (state->failure)
         g_propagate_error(error, state->failure);
     return !state->failure;

@@ -8,8 +8,8 @@
 #include "convofs/base/interrupt.h"
 #include "secret.h"
 
-/* Sets `found`, and never clears it. */
-gboolean sieve(const Secret *secret, Readable from, const Interrupt *interrupt, gboolean *found,
+/* Raises `found`, and never lowers it. */
+gboolean sieve(const Secret *secret, Readable from, const Interrupt *interrupt, Presence *found,
                GError **error);
 
 /* Whether a file that starts with these bytes is one that sieve() unpacks. */

@@ -88,5 +88,6 @@ Setting setting_within(const Site *site, Setting setting, Text name)
                                                    name_is_among(name, conventions->structure));
     setting.is_payload |= name_is_among(name, conventions->payloads);
     setting.is_packed = name_is_among(name, conventions->packed);
+    setting.is_excerpt = name_is_among(name, conventions->excerpts);
     return setting;
 }

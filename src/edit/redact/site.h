@@ -74,6 +74,7 @@ typedef struct {
     gboolean is_structure;
     gboolean is_payload;
     gboolean is_packed;
+    gboolean is_excerpt;
 } Setting;
 
 /* The setting of a column or member called `name`. */

@@ -160,7 +160,7 @@ static void scrub_row(const Table *table, const Rows *rows, GArray *updates)
 {
     for (guint i = 0; i < table->columns->len; i++) {
         Text value = cell(table, rows, i);
-        if (!secret_is_in(table->site->redaction->secret, value))
+        if (secret_presence(table->site->redaction->secret, value) == SECRET_ABSENT)
             continue;
         Update update = {g_array_index(table->columns, Column, i).name,
                          type_of_cell(table, rows, i) == SQLITE_BLOB,

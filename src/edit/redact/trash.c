@@ -50,15 +50,17 @@ static gssize read_run(gpointer data, char *buffer, gsize size, gint64 offset G_
 }
 
 static gboolean search_unit(const Redaction *redaction, Journal *journal, const Unit *unit,
-                            gboolean *found, GError **error)
+                            gboolean *is_found, GError **error)
 {
     g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(gint64));
     g_autoptr(GString) bytes = g_string_new(NULL);
+    Presence found = *is_found ? SECRET_PRESENT : SECRET_ABSENT;
     gboolean ok = journal_list_pieces(journal, unit, numbers, error);
     for (Run run = {journal, unit, numbers, .bytes = bytes};
-         ok && !*found && run.next < numbers->len; run.has_ended = FALSE)
-        ok = sieve(redaction->secret, (Readable){read_run, &run}, &redaction->job->interrupt, found,
-                   error);
+         ok && found != SECRET_PRESENT && run.next < numbers->len; run.has_ended = FALSE)
+        ok = sieve(redaction->secret, (Readable){read_run, &run}, &redaction->job->interrupt,
+                   &found, error);
+    *is_found = found == SECRET_PRESENT;
     return ok;
 }
 

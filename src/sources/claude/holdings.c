@@ -36,6 +36,8 @@ static const Conventions CONVENTIONS = {
     .structure = (const char *const[]){"type", "subtype", "role", "id", "uuid", "parentUuid",
                                        "leafUuid", "tool_use_id", "agentId", "timestamp", "cwd",
                                        "model", "media_type", "signature", NULL},
+    .excerpts = (const char *const[]){"customTitle", "aiTitle", "lastPrompt", "firstPrompt",
+                                      "summary", NULL},
     .payloads = (const char *const[]){"input", "toolUseResult", NULL},
     .seals = (const Seal[]){{"thinking", "signature", STAND_IN_TEXT_BLOCK, NULL}, {0}},
 };

@@ -35,6 +35,8 @@ static const Conventions CONVENTIONS = {
     .structure = (const char *const[]){"type", "role", "phase", "status", "call_id", "turn_id",
                                        "item_id", "item_type", "rollout_path", "timestamp", "cwd",
                                        "model", "encrypted_content", NULL},
+    .excerpts = (const char *const[]){"title", "name", "thread_name", "preview",
+                                      "first_user_message", NULL},
     .payloads = (const char *const[]){"arguments", "structuredContent", NULL},
     .seals = (const Seal[]){{"reasoning", "encrypted_content",
                              "{\"type\":\"message\",\"role\":\"assistant\",\"content\":[{\"type\":"

@@ -63,6 +63,7 @@ static const Conventions CONVENTIONS = {
     .structure = (const char *const[]){"type", "role", "status", "bubbleId", "toolCallId",
                                        "agentId", "workspaceId", "latestRootBlobId", "folder",
                                        "createdAt", "signature", NULL},
+    .excerpts = (const char *const[]){"name", "title", "subtitle", "chatTitle", NULL},
     .payloads = (const char *const[]){"input", "rawArgs", "params", "result", NULL},
     .packed = (const char *const[]){"toolCallBinary", NULL},
     .seals = (const Seal[]){{NULL, "signature", "{\"text\":\"" STAND_IN_WORDS "\"}", NULL}, {0}},

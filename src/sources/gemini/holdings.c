@@ -39,6 +39,7 @@ static const Conventions CONVENTIONS = {
     .structure =
         (const char *const[]){"type", "role", "kind", "status", "id", "agentId", "projectHash",
                               "timestamp", "model", "mimeType", "thoughtSignature", NULL},
+    .excerpts = (const char *const[]){"summary", NULL},
     .payloads = (const char *const[]){"args", "response", "resultDisplay", NULL},
 };
 

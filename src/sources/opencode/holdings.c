@@ -48,6 +48,7 @@ static const Conventions CONVENTIONS = {
         (const char *const[]){"type", "role", "status", "finish", "parentID", "messageID", "callID",
                               "call_id", "message_id", "project_id", "projectID", "providerID",
                               "modelID", "directory", "worktree", "mime", "snapshot", NULL},
+    .excerpts = (const char *const[]){"title", "preview", NULL},
     .payloads = (const char *const[]){"input", "metadata", NULL},
     .seals = (const Seal[]){{"reasoning", "metadata", STAND_IN_TEXT_BLOCK, PART_IDS},
                             {"reasoning", "native", STAND_IN_TEXT_BLOCK, NULL},

@@ -167,13 +167,6 @@ struct stat node_status(const Service *service, const Node *node, const Attribut
     };
 }
 
-Span span_within(Span range, guint64 size)
-{
-    range.offset = MIN(range.offset, (gint64)size);
-    range.length = MIN(range.length, (gint64)size - range.offset);
-    return range;
-}
-
 void append_range(GString *out, GBytes *bytes, Span range)
 {
     text_append(out, text_within(text_of_bytes(bytes), range.offset, range.length));

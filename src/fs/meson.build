@@ -10,6 +10,7 @@ fs_sources = files(
   'prefill.c',
   'reading.c',
   'removal.c',
+  'rendered.c',
   'root.c',
   'search.c',
   'session.c',

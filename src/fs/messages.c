@@ -38,32 +38,14 @@ static const Message *message_named(Call *call, const char *name, GError **error
     return NULL;
 }
 
-static gboolean message_stat(Call *call, Attributes *attributes, GError **error)
+static Rendition *rendition_message(Call *call, GError **error)
 {
     const Message *message = message_named(call, call->node->name, error);
-    if (!message)
-        return FALSE;
-    attributes->size = layout_message_size(call->layout, message);
-    attributes->time = message->turn.time;
-    return TRUE;
+    return message ? rendition_of_message(call->layout, message) : NULL;
 }
 
-static gboolean message_read(Call *call, Span range, GString *out, GError **error)
-{
-    const Message *message = message_named(call, call->node->name, error);
-    if (!message)
-        return FALSE;
-    range = span_within(range, layout_message_size(call->layout, message));
-    range.offset += (gint64)message->start;
-    return library_read(call->service->library, call_entry(call, NULL), call->layout,
-                        STREAM_MESSAGES, range, out, error);
-}
-
-static const NodeType message_file = {.is_prefilled = TRUE,
-                                      .foretells_neighbours = TRUE,
-                                      .mode = MODE_FILE,
-                                      .stat = message_stat,
-                                      .read = message_read};
+static const NodeType message_file = {RENDERED_FILE, .rendition = rendition_message,
+                                      .foretells_neighbours = TRUE};
 
 /* The first or last of the conversation as it stands: neither undone nor the agent's preamble. */
 static const Message *outermost_message(const Layout *layout, gboolean last)
@@ -107,7 +89,7 @@ static gboolean list_messages(Call *call, GPtrArray *children, GError **error)
     return layout != NULL;
 }
 
-/* Whether the message is there is left to its attributes, which every lookup asks for next. */
+/* Whether the message is there is left to its rendition, which every lookup asks for next. */
 static Node *find_message(Call *call, const char *name, GError **error G_GNUC_UNUSED)
 {
     gsize digits = strspn(name, G_CSET_DIGITS);
@@ -129,13 +111,30 @@ const NodeType messages_directory = {
     .find = find_message,
 };
 
-static const Fact *attachment_of(Call *call, GError **error)
+static const Fact *attachment_named(Call *call, GError **error)
 {
     const Layout *layout = call_layout(call, FORMAT_MARKDOWN, error);
     const Fact *attachment = layout ? layout_attachment(layout, call->node->name) : NULL;
     if (layout && !attachment)
         error_set(error, ENOENT, "no such attachment");
     return attachment;
+}
+
+static gboolean tie_to_attachment(Call *call, GError **error)
+{
+    const Fact *attachment = attachment_named(call, error);
+    if (attachment)
+        call->node->edition = attachment->hash;
+    return attachment != NULL;
+}
+
+static const Fact *attachment_of(Call *call, GError **error)
+{
+    const Fact *attachment = attachment_named(call, error);
+    if (!attachment || attachment->hash == call->node->edition)
+        return attachment;
+    error_set(error, ESTALE, "the attachment has been replaced");
+    return NULL;
 }
 
 static gboolean attachment_stat(Call *call, Attributes *attributes, GError **error)
@@ -158,8 +157,10 @@ static gboolean attachment_read(Call *call, Span range, GString *out, GError **e
     return bytes != NULL;
 }
 
-static const NodeType attachment_file = {
-    .mode = MODE_FILE, .stat = attachment_stat, .read = attachment_read};
+static const NodeType attachment_file = {.mode = MODE_FILE,
+                                         .choose_edition = tie_to_attachment,
+                                         .stat = attachment_stat,
+                                         .read = attachment_read};
 
 static gboolean list_attachments(Call *call, GPtrArray *children, GError **error)
 {

@@ -30,9 +30,15 @@ Node *node_new(Node *parent, const NodeType *type, const char *name)
     return node;
 }
 
+gboolean node_is_candidate(const Node *node)
+{
+    return !node->scope;
+}
+
 void node_free(Node *candidate)
 {
     g_clear_pointer(&candidate->content, g_bytes_unref);
+    g_clear_pointer(&candidate->rendition, rendition_unref);
     g_bytes_unref(candidate->late_content);
     g_free(candidate);
 }
@@ -116,6 +122,8 @@ Node *nodes_remember(Nodes *nodes, const Node *candidate)
         node = g_memdup2(candidate, sizeof *node + strlen(candidate->name) + 1);
         if (node->content)
             g_bytes_ref(node->content);
+        if (node->rendition)
+            rendition_ref(node->rendition);
         node->parent->references++;
         join_scope(nodes, node);
         g_hash_table_add(nodes->by_name, node);
@@ -179,10 +187,21 @@ gboolean nodes_known_attributes(Nodes *nodes, const Node *node, guint64 version,
     return node->has_attributes && node->scope->cached_version == version;
 }
 
-guint64 nodes_told_size(Nodes *nodes, const Node *node)
+Rendition *nodes_rendition(Nodes *nodes, const Node *node)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);
-    return node->attributes.size;
+    return rendition_ref(node->rendition);
+}
+
+gboolean nodes_grow(Nodes *nodes, Node *node, Rendition *from, Rendition *to)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);
+    if (node->rendition != from)
+        return FALSE;
+    node->rendition = rendition_ref(to);
+    node->edition = to->edition;
+    rendition_unref(from);
+    return TRUE;
 }
 
 static void take_if_unfilled(Node *node, GArray **files, guint64 *budget)

@@ -5,6 +5,9 @@
  * Its id for the kernel is its address. Its inode number comes from a hash of what it is, and so is
  * the same on every mount.
  *
+ * A file's bytes are the exception: those that a node has had never change, or a reader could get a
+ * mixture. It may grow, and any other change takes a new node.
+ *
  * A node whose type has a version heads a scope, which takes in the nodes below it down to the next
  * head. When a scope's version moves, the kernel is told to drop what it has cached of the members.
  */
@@ -12,6 +15,7 @@
 
 #include <stdbool.h>
 
+#include "convofs/render/rendition.h"
 #include "service.h"
 
 typedef struct NodeType NodeType;
@@ -30,10 +34,14 @@ typedef struct Node {
     struct Node *parent;
     guint64 identity;
     guint64 key;     /* of the session or workspace that it is in */
-    guint64 edition; /* a node of another edition replaces this one under its name */
     gint64 time;     /* its mtime, where that is fixed when it is made */
     GBytes *content; /* of a generated file or link; may be NULL */
 
+    /* Constant too, but for nodes_grow(). */
+    guint64 edition;      /* a node of another edition replaces this one under its name */
+    Rendition *rendition; /* of a rendered file, and owned; see nodes_rendition() */
+
+    _Atomic(gint64) replaced_at;    /* when its file was found to have changed otherwise, or 0 */
     atomic_bool is_named;           /* looked up, rather than listed, and not asked about since */
     _Atomic(GBytes *) late_content; /* too slow to make in a lookup; set once, and owned */
     atomic_uint nudges;             /* nanoseconds added to its mtime */
@@ -52,6 +60,7 @@ typedef struct Node {
 
 /* A candidate, which the table does not know. It borrows `parent` and inherits its key. */
 Node *node_new(Node *parent, const NodeType *type, const char *name);
+gboolean node_is_candidate(const Node *node);
 void node_free(Node *candidate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Node, node_free)
 
@@ -96,8 +105,11 @@ typedef struct {
 GArray *nodes_take_unfilled(Nodes *nodes, Node *node, gboolean itself, guint64 version,
                             guint64 budget);
 
-/* The size that the kernel was last given, of whichever version; 0 for a volatile file. */
-guint64 nodes_told_size(Nodes *nodes, const Node *node);
+/* A reference to the rendition of a rendered file. */
+Rendition *nodes_rendition(Nodes *nodes, const Node *node);
+
+/* Moves a known node on from one rendition to another. FALSE if it no longer has `from`. */
+gboolean nodes_grow(Nodes *nodes, Node *node, Rendition *from, Rendition *to);
 
 /*
  * Calls `stale` for each cached node whose scope has another version now, and takes it to be cached

@@ -108,7 +108,8 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
         fuse_reply_err(request, error_code(error));
         return;
     }
-    nodes_note_cached(call.service->nodes, call.node, version, &attributes);
+    nodes_note_cached(call.service->nodes, call.node, version,
+                      attributes.is_provisional ? NULL : &attributes);
     struct stat status = node_status(call.service, call.node, &attributes);
     if (atomic_exchange(&call.node->is_named, false))
         prefill(&call, nodes_take_unfilled(call.service->nodes, call.node, TRUE, version,
@@ -138,15 +139,11 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
     g_autoptr(GString) out = g_string_new(NULL);
     guint64 version = call_version(&call);
     Span range = {offset, (gint64)size};
-    Span expected = span_within(range, nodes_told_size(call.service->nodes, call.node));
     if (!call_read(&call, range, out, &error) && error_code(error) == ESTALE) {
         g_clear_error(&error);
         g_clear_pointer(&call.layout, layout_unref);
         call_read(&call, range, g_string_truncate(out, 0), &error);
     }
-    /* With a sweep on its way, the kernel would fill a short read up to the old size with NULs. */
-    if (!error && (gint64)out->len < expected.length)
-        error_set(&error, ESTALE, "the file became shorter while it was read");
     nodes_note_cached(call.service->nodes, call.node, version, NULL);
     GArray *neighbours =
         call.node->type->foretells_neighbours

@@ -41,38 +41,21 @@ static guint64 session_version(Call *call)
                        conversation_revision(entry->conversation).number);
 }
 
-static const NodeType transcript_file;
-
-static Stream stream_of(const Node *node)
-{
-    return node->type == &transcript_file ? STREAM_TRANSCRIPT : STREAM_TIMELINE;
-}
-
-static gboolean stream_stat(Call *call, Attributes *attributes, GError **error)
+static Rendition *rendition_transcript(Call *call, GError **error)
 {
     const Layout *layout = call_layout(call, FORMAT_MARKDOWN, error);
-    if (!layout)
-        return FALSE;
-    attributes->size = layout->size[stream_of(call->node)];
-    attributes->time = layout->session->updated;
-    return TRUE;
+    return layout ? rendition_of_stream(layout, STREAM_TRANSCRIPT) : NULL;
 }
 
-static gboolean stream_read(Call *call, Span range, GString *out, GError **error)
+static Rendition *rendition_timeline(Call *call, GError **error)
 {
     const Layout *layout = call_layout(call, FORMAT_MARKDOWN, error);
-    Stream stream = stream_of(call->node);
-    return layout && library_read(call->service->library, call_entry(call, NULL), layout, stream,
-                                  span_within(range, layout->size[stream]), out, error);
+    return layout ? rendition_of_stream(layout, STREAM_TIMELINE) : NULL;
 }
 
-static const NodeType transcript_file = {
-    .is_prefilled = TRUE, .mode = MODE_FILE, .stat = stream_stat, .read = stream_read};
-static const NodeType timeline_file = {.is_prefilled = TRUE,
-                                       .foretells_neighbours = TRUE,
-                                       .mode = MODE_FILE,
-                                       .stat = stream_stat,
-                                       .read = stream_read};
+static const NodeType transcript_file = {RENDERED_FILE, .rendition = rendition_transcript};
+static const NodeType timeline_file = {RENDERED_FILE, .rendition = rendition_timeline,
+                                       .foretells_neighbours = TRUE};
 
 static gboolean generate_session_json(Call *call, GString *content, GError **error)
 {

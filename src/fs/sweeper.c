@@ -50,7 +50,7 @@ static void add_notice(Node *node, guint64 version, gpointer data)
     *notice = (Notice){.node = node, .time = g_get_monotonic_time()};
     /* Dropping a directory's name would unseat the shells inside it, so that waits until it goes.
      */
-    notice->drops_name = node->content || (node->type->version && !version);
+    notice->drops_name = !S_ISDIR(node->type->mode) || (node->type->version && !version);
     g_queue_push_tail(&sweep->notices, notice);
 }
 

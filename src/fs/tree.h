@@ -76,6 +76,8 @@ struct NodeType {
 
     /* A small file or a link, made whole when it is looked up and constant from then on. */
     gboolean (*generate)(Call *call, GString *content, GError **error);
+    /* A rendered file, as it is now. Such a type starts with RENDERED_FILE. */
+    Rendition *(*rendition)(Call *call, GError **error);
     /* Any other file. Appends what it has of `range`. */
     gboolean (*read)(Call *call, Span range, GString *out, GError **error);
     /* Worth storing in the kernel unasked; and a reader of this one will want those others. */
@@ -90,6 +92,14 @@ struct NodeType {
 #define MODE_CONTROL (S_IFREG | 0644)
 #define MODE_LINK (S_IFLNK | 0777)
 
+gboolean rendered_choose_edition(Call *call, GError **error);
+gboolean rendered_stat(Call *call, Attributes *attributes, GError **error);
+gboolean rendered_read(Call *call, Span range, GString *out, GError **error);
+
+#define RENDERED_FILE                                                                   \
+    .mode = MODE_FILE, .is_prefilled = TRUE, .choose_edition = rendered_choose_edition, \
+    .stat = rendered_stat, .read = rendered_read
+
 /* The children of the call's directory, as candidates. */
 Node *call_find(Call *call, const char *name, GError **error);
 GPtrArray *call_list(Call *call, GError **error);
@@ -100,9 +110,6 @@ struct stat node_status(const Service *service, const Node *node, const Attribut
 
 /* The node's st_ino. */
 guint64 node_serial(const Node *node);
-
-/* The part of `range` that a file of this size has. */
-Span span_within(Span range, guint64 size);
 
 /* Appends the part of `range` that `bytes` has. */
 void append_range(GString *out, GBytes *bytes, Span range);

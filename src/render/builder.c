@@ -159,9 +159,18 @@ static GBytes *cache_chunk(Lru *chunks, guint64 hash, const GString *text)
     return bytes;
 }
 
+static void hash_settled(Builder *builder)
+{
+    Checkpoint *at = &builder->at;
+    if (at->unsettled > at->offset[STREAM_TRANSCRIPT])
+        at->settled_hash = hash_bytes(0, builder->renderer.out[STREAM_TRANSCRIPT]->str,
+                                      at->unsettled - at->offset[STREAM_TRANSCRIPT]);
+}
+
 static void end_block(Builder *builder, gboolean is_last)
 {
     Block block = {.start = builder->block_start};
+    hash_settled(builder);
     for (Stream stream = 0; stream < STREAM_COUNT; stream++) {
         const GString *text = builder->renderer.out[stream];
         block.hash[stream] = hash_bytes(0, text->str, text->len);

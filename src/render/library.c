@@ -224,6 +224,11 @@ gboolean library_read(Library *library, const Entry *entry, const Layout *layout
     return TRUE;
 }
 
+GBytes *library_cached_block(Library *library, guint64 hash)
+{
+    return lru_get(library->chunks, hash);
+}
+
 static GBytes *decode_attachment(const Layout *layout, const Fact *attachment, GError **error)
 {
     g_auto(Stepper) stepper = stepper_start(layout->session, TRUE);

@@ -9,6 +9,7 @@ core_sources += files(
   'preset.c',
   'readahead.c',
   'renderer.c',
+  'rendition.c',
   'timeline.c',
   'transcript.c',
 )

@@ -115,10 +115,8 @@ def held_open(builder, chat):
 
 
 def await_all_turns(mounted, chat):
-    """A read that overlaps a strip or restore of its file can have the old length, so try again."""
-
     def has_them():
-        with unless_gone(), suppress(json.JSONDecodeError):
+        with unless_gone():
             spoken = [texts(each) for each in mounted.messages(chat.id) if each["role"] == "user"]
             return spoken == [[turn.prompt] for turn in chat.turns]
 
@@ -150,12 +148,15 @@ def live_a_session(random, mounted, builder, mounts):
 def read(random, mounted):
     with unless_gone():
         session = mounted.session(random.choice(sorted(ids(mounted))))
-        for name in ("session.json", "timeline.tsv", "messages/last"):
-            assert b"\0" not in (session / name).read_bytes()
+        json.loads((session / "session.json").read_bytes())
+        for name in ("timeline.tsv", "messages/last"):
+            content = (session / name).read_bytes()
+            assert content.endswith(b"\n") and b"\0" not in content
         with open(session / "transcript.md", "rb", buffering=0) as file:
-            text = file.read(MIB).decode()  # two reads could fall on either side of an edit
+            text = b"".join(iter(lambda: file.read(random.randint(1, 8192)), b"")).decode()
         asked = re.findall(r"^ask (\d+)$", text.split("extract")[0], re.MULTILINE)
-        assert "\0" not in text and asked == [str(number) for number in range(len(asked))], text
+        assert text.endswith("\n") and "\0" not in text, text
+        assert asked == [str(number) for number in range(len(asked))], text
     mounted.status()
     time.sleep(0.01)
 

@@ -47,6 +47,7 @@ typedef struct {
     guint64 offset[STREAM_COUNT];
     /* Where the transcript's first part that may still change starts; 0 if there is none. */
     guint64 unsettled;
+    guint64 settled_hash; /* of what comes before that in its block */
     Totals totals;
     Bookmark bookmark;
 } Checkpoint;

@@ -26,6 +26,9 @@ Layout *library_layout(Library *library, const Entry *entry, Format format, GErr
 gboolean library_read(Library *library, const Entry *entry, const Layout *layout, Stream stream,
                       Span range, GString *out, GError **error);
 
+/* A reference to the text with this hash from a block of any layout, past ones too; or NULL. */
+GBytes *library_cached_block(Library *library, guint64 hash);
+
 /* A reference to an attachment's bytes. ESTALE as above. */
 GBytes *library_attachment(Library *library, const Entry *entry, const Layout *layout,
                            const Fact *attachment, GError **error);

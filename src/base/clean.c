@@ -1,15 +1,13 @@
 /*
  * Makes history clean (see text.h). Nearly every byte that is shown or searched passes through
- * here, so JSON escapes are decoded in the same pass, and ordinary bytes move sixteen at a time.
+ * here, so JSON escapes are decoded in the same pass, and ordinary bytes move many at a time.
  */
+#include "convofs/base/lanes.h"
 #include "convofs/base/text.h"
 
 #define REPLACEMENT 0xFFFD
 #define REPLACEMENT_BYTES 3
 #define ESC 0x1B
-
-typedef signed char Lanes __attribute__((vector_size(16)));
-typedef guint64 Halves __attribute__((vector_size(16)));
 
 typedef struct {
     const char *in;
@@ -23,24 +21,57 @@ static inline gboolean is_ordinary(char byte)
     return byte >= ' ' && byte <= '~' && byte != '\\';
 }
 
-/* Copies printable ASCII up to the next byte that needs thought. May write 16 bytes past that. */
+static inline Lanes needs_thought(const char *at)
+{
+    Lanes bytes = lanes_at(at);
+    /* Adding one makes DEL negative, like the bytes above it. */
+    return ((Lanes)((guchar __attribute__((vector_size(16))))bytes + 1) <= ' ') | (bytes == '\\');
+}
+
+/*
+ * Copies one stride, with the escapes that code and prose are full of. Their places are all found
+ * at once, so none waits for the one before. FALSE where it has stopped at anything else.
+ */
+static inline gboolean copy_stride(Cleaner *cleaner)
+{
+    static const char COMMON[256] = {['n'] = '\n', ['t'] = '\t', ['"'] = '"', ['\\'] = '\\'};
+    const char *in = cleaner->in;
+    char *out = cleaner->out; /* where in[0] would go, had it moved as the latest byte has */
+    gsize done = STRIDE;
+    memcpy(out, in, STRIDE);
+    for (guint64 places = stride_bits(in, needs_thought); places;) {
+        gsize at = (gsize)__builtin_ctzll(places);
+        char meaning = COMMON[(guchar)in[at + 1]];
+        if (in[at] != '\\' || !meaning || !cleaner->escaped) {
+            cleaner->in += at;
+            cleaner->out = out + at;
+            return FALSE;
+        }
+        out[at] = meaning;
+        memcpy(out + at + 1, in + at + 2, STRIDE);
+        out--;
+        done = MAX(done, at + 2);
+        places &= ~(G_GUINT64_CONSTANT(3) << at);
+    }
+    cleaner->in += done;
+    cleaner->out = out + done;
+    return TRUE;
+}
+
+/* Copies up to the next byte that needs more thought. May write as far ahead as it reads. */
 static inline void copy_ordinary(Cleaner *cleaner)
 {
-    while (cleaner->end - cleaner->in >= (gssize)sizeof(Lanes)) {
-        Lanes bytes;
-        memcpy(&bytes, cleaner->in, sizeof bytes);
-        memcpy(cleaner->out, &bytes, sizeof bytes);
-        Halves special = (Halves)((bytes < ' ') | (bytes > '~') | (bytes == '\\'));
-        guint64 low = GUINT64_FROM_LE(special[0]);
-        guint64 high = GUINT64_FROM_LE(special[1]);
-        if (low | high) {
-            int count = (low ? __builtin_ctzll(low) : 64 + __builtin_ctzll(high)) / 8;
-            cleaner->in += count;
-            cleaner->out += count;
+    while (cleaner->end - cleaner->in > (gssize)(2 * STRIDE)) {
+        if (!copy_stride(cleaner))
             return;
-        }
-        cleaner->in += sizeof bytes;
-        cleaner->out += sizeof bytes;
+    }
+    while (cleaner->end - cleaner->in >= (gssize)sizeof(Lanes)) {
+        memcpy(cleaner->out, cleaner->in, sizeof(Lanes));
+        int count = __builtin_ctzll(lanes_bits(needs_thought(cleaner->in)) | 1U << sizeof(Lanes));
+        cleaner->in += count;
+        cleaner->out += count;
+        if (count < (int)sizeof(Lanes))
+            return;
     }
     while (cleaner->in < cleaner->end && is_ordinary(*cleaner->in))
         *cleaner->out++ = *cleaner->in++;
@@ -114,6 +145,13 @@ static inline gunichar take_character(Cleaner *cleaner)
     return valid ? character : REPLACEMENT;
 }
 
+static inline void pass_newline(Cleaner *cleaner)
+{
+    Cleaner ahead = *cleaner;
+    if (ahead.in < ahead.end && take_character(&ahead) == '\n')
+        *cleaner = ahead;
+}
+
 /* The end of the colour or cursor code whose ESC came just before `at`, or NULL. */
 static const char *terminal_code_end(const char *at, const char *end)
 {
@@ -128,24 +166,18 @@ static Text clean(Arena *arena, Text raw, gboolean escaped)
 {
     if (!raw.length)
         return TEXT("");
-    char *start = arena_alloc(arena, raw.length * REPLACEMENT_BYTES + sizeof(Lanes) + 1);
+    char *start = arena_alloc(arena, raw.length * REPLACEMENT_BYTES + 1);
     Cleaner cleaner = {raw.data, raw.data + raw.length, start, escaped};
-    const char *after_return = NULL;
-
     for (copy_ordinary(&cleaner); cleaner.in < cleaner.end; copy_ordinary(&cleaner)) {
         if (copy_multibyte(&cleaner))
             continue;
-        gboolean follows_return = after_return && cleaner.in == after_return;
         gunichar character = take_character(&cleaner);
         const char *code_end = character == ESC ? terminal_code_end(cleaner.in, cleaner.end) : NULL;
-        if (character == '\n') {
-            if (!follows_return)
-                *cleaner.out++ = '\n';
-        } else if (character == '\t' || (character >= ' ' && character <= '~')) {
+        if (character == '\n' || character == '\t' || (character >= ' ' && character <= '~')) {
             *cleaner.out++ = (char)character;
         } else if (character == '\r') {
             *cleaner.out++ = '\n';
-            after_return = cleaner.in;
+            pass_newline(&cleaner);
         } else if (code_end) {
             cleaner.in = code_end;
         } else {

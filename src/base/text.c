@@ -1,15 +1,8 @@
 #include "convofs/base/text.h"
 
-gboolean text_is(Text text, const char *string)
-{
-    return text.length == strlen(string) && text_has_prefix(text, string);
-}
+#include "convofs/base/lanes.h"
 
-gboolean text_has_prefix(Text text, const char *prefix)
-{
-    gsize length = strlen(prefix);
-    return length == 0 || (text.length >= length && memcmp(text.data, prefix, length) == 0);
-}
+#define MAX_NEAR_MISSES 64 /* past which only memmem() is sure to take linear time */
 
 gboolean text_has_suffix(Text text, const char *suffix)
 {
@@ -49,10 +42,28 @@ gsize text_count_newlines(Text text)
     return count;
 }
 
+const char *text_find(Text text, Text needle)
+{
+    /* memmem() spends longer on its table than this does on most texts. */
+    const gsize last = needle.length - 1;
+    for (int misses = 0;
+         needle.length > 1 && misses < MAX_NEAR_MISSES && text.length >= last + sizeof(Lanes);
+         text = text_skip(text, sizeof(Lanes))) {
+        for (guint64 places = lanes_bits((lanes_at(text.data) == (gint8)needle.data[0]) &
+                                         (lanes_at(text.data + last) == (gint8)needle.data[last]));
+             places; places &= places - 1, misses++) {
+            const char *at = text.data + __builtin_ctzll(places);
+            if (memcmp(at, needle.data, last) == 0)
+                return at;
+        }
+    }
+    return text.length ? memmem(text.data, text.length, needle.data, needle.length) : NULL;
+}
+
 gboolean text_split(Text text, const char *separator, Text *before, Text *after)
 {
     gsize length = strlen(separator);
-    const char *found = text.length ? memmem(text.data, text.length, separator, length) : NULL;
+    const char *found = text_find(text, (Text){separator, length});
     if (!found)
         return FALSE;
     gsize position = (gsize)(found - text.data);

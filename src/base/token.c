@@ -10,6 +10,7 @@
 #include <jsmn.h>
 
 #include "convofs/base/error.h"
+#include "convofs/base/lanes.h"
 #include "convofs/base/limits.h"
 #include "convofs/base/timestamp.h"
 
@@ -57,10 +58,26 @@ static void reserve(RawTokens *raw, gsize needed)
     raw->tokens = raw->grown;
 }
 
-/* The quote that ends the string which opens at `quote`, or NULL. */
+/* Passes over the quotes that have one backslash before them, of which code has very many. */
+static inline Lanes may_end_string(const char *at)
+{
+    return (lanes_at(at) == '"') & ((lanes_at(at - 1) != '\\') | (lanes_at(at - 2) == '\\'));
+}
+
+static const char *next_quote(const char *at, const char *end)
+{
+    for (; end - at >= (gssize)STRIDE; at += STRIDE) {
+        guint64 places = stride_bits(at, may_end_string);
+        if (places)
+            return at + __builtin_ctzll(places);
+    }
+    return memchr(at, '"', (gsize)(end - at));
+}
+
+/* The quote that ends the string which opens at `quote`, or NULL. A bracket comes before that. */
 static const char *string_end(const char *quote, const char *end)
 {
-    for (const char *at = quote; (at = memchr(at + 1, '"', (gsize)(end - at - 1)));) {
+    for (const char *at = quote; (at = next_quote(at + 1, end));) {
         const char *run = at;
         while (run[-1] == '\\')
             run--;
@@ -70,10 +87,11 @@ static const char *string_end(const char *quote, const char *end)
     return NULL;
 }
 
-/* Does for the string at which jsmn has stopped what jsmn would, but at memchr's speed. */
+/* Does for the string at which jsmn has stopped what jsmn would, but far faster. */
 static gboolean add_string(jsmn_parser *parser, jsmntok_t *tokens, Text json)
 {
-    const char *end = string_end(json.data + parser->pos, json.data + json.length);
+    const char *end =
+        parser->pos ? string_end(json.data + parser->pos, json.data + json.length) : NULL;
     if (!end)
         return FALSE;
     tokens[parser->toknext++] =
@@ -201,7 +219,7 @@ const Token *token_member(const Token *object, Text key)
     return NULL;
 }
 
-const Token *token_get(const Token *object, const char *path)
+const Token *token_follow(const Token *object, const char *path)
 {
     while (object) {
         const char *end = strchrnul(path, '.');
@@ -236,9 +254,9 @@ const Token *token_key(const Token *member)
     return member ? member - 1 : NULL;
 }
 
-gboolean token_is(const Token *value, const char *string)
+Text token_escaped(const Token *value)
 {
-    return token_type(value) == TOKEN_STRING && text_is(inside(value), string);
+    return token_type(value) == TOKEN_STRING ? inside(value) : (Text){0};
 }
 
 gboolean token_is_true(const Token *value)

@@ -6,13 +6,12 @@
 
 #include <stdatomic.h>
 
+#include "convofs/base/lanes.h"
+
 #define GROWTH 3     /* the most by which folding lengthens UTF-8 */
 #define MAX_MARKS 30 /* Unicode's own bound, past which normalising takes quadratic time */
 #define MAX_CLUSTER_BYTES ((MAX_MARKS + 1) * sizeof(gunichar))
 #define REMEMBERED 0x20000
-
-typedef signed char Lanes __attribute__((vector_size(16)));
-typedef guint64 Halves __attribute__((vector_size(16)));
 
 typedef union {
     guint64 bits; /* 0 until it is known */
@@ -97,9 +96,8 @@ static inline gsize fold_ascii(const char *in, const char *end, char *out)
     gsize length = (gsize)(end - in);
     gsize done = 0;
     for (Lanes bytes; done + sizeof bytes <= length; done += sizeof bytes) {
-        memcpy(&bytes, in + done, sizeof bytes);
-        Halves high = (Halves)(bytes < 0);
-        if (high[0] | high[1])
+        bytes = lanes_at(in + done);
+        if (lanes_bits(bytes < 0))
             break;
         bytes |= (bytes >= 'A') & (bytes <= 'Z') & ('a' - 'A');
         memcpy(out + done, &bytes, sizeof bytes);

@@ -48,9 +48,7 @@ TermSet terms_passing(const Terms *terms, Text filter)
 
 static const char *find_term(const Matcher *matcher, guint term, gsize offset)
 {
-    Text needle = matcher->terms->folded[term];
-    return memmem(matcher->text.data + offset, matcher->text.length - offset, needle.data,
-                  needle.length);
+    return text_find(text_skip(matcher->text, offset), matcher->terms->folded[term]);
 }
 
 void matcher_start(Matcher *matcher, const Terms *terms, Text folded)

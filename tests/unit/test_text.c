@@ -48,6 +48,48 @@ static void any_bytes_come_out_clean_and_stay_so(void)
     }
 }
 
+/* Long strings take another path than short ones. */
+static void a_long_string_decodes_as_its_pieces_do(void)
+{
+    static const char *const PIECES[] = {
+        "\\n",        "\\t",
+        "\\\"",       "\\\\",
+        "\\/",        "\\r\\n",
+        "\\r ",       "\\u00e9",
+        "é",          "\x7F",
+        "\xFF",       "n",
+        "\\u001b[1m", " ",
+        "\n",         "a run of ordinary text that is longer than the bytes that move at once"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < 500; round++) {
+        g_autoptr(Arena) arena = arena_new();
+        g_autoptr(GString) escaped = g_string_new(NULL);
+        g_autoptr(GString) expected = g_string_new(NULL);
+        int kinds = g_rand_int_range(random, 1, G_N_ELEMENTS(PIECES) + 1);
+        for (int i = g_rand_int_range(random, 1, 300); i > 0; i--) {
+            const char *piece =
+                g_rand_boolean(random) ? "x" : PIECES[g_rand_int_range(random, 0, kinds)];
+            g_string_append(escaped, piece);
+            text_append(expected, text_unescape(arena, text_of(piece)));
+        }
+        assert_unescapes(escaped->str, expected->str);
+    }
+}
+
+static void a_needle_is_found_where_memmem_finds_it(void)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < 5000; round++) {
+        char bytes[600];
+        for (gsize i = 0; i < sizeof bytes; i++)
+            bytes[i] = g_rand_boolean(random) ? 'a' : '\xE9';
+        Text needle = {bytes, (gsize)g_rand_int_range(random, 0, 12)};
+        Text text = {bytes + 12, (gsize)g_rand_int_range(random, 1, sizeof bytes - 12)};
+        g_assert_true(text_find(text, needle) ==
+                      memmem(text.data, text.length, needle.data, needle.length));
+    }
+}
+
 static void excerpts_are_one_line_cut_between_characters(void)
 {
     g_autoptr(GString) out = g_string_new(NULL);
@@ -63,6 +105,9 @@ int main(int argc, char **argv)
     g_test_add_func("/text/terminal-codes-never-survive", terminal_codes_never_survive);
     g_test_add_func("/text/line-endings-become-newlines", line_endings_become_newlines);
     g_test_add_func("/text/any-bytes-come-out-clean", any_bytes_come_out_clean_and_stay_so);
+    g_test_add_func("/text/long-strings-decode-as-their-pieces",
+                    a_long_string_decodes_as_its_pieces_do);
+    g_test_add_func("/text/needles-are-found", a_needle_is_found_where_memmem_finds_it);
     g_test_add_func("/text/excerpts-are-one-line", excerpts_are_one_line_cut_between_characters);
     return g_test_run();
 }

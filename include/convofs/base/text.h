@@ -54,12 +54,25 @@ static inline void text_append(GString *out, Text text)
     g_string_append_len(out, text.data, (gssize)text.length);
 }
 
-gboolean text_is(Text text, const char *string);
-gboolean text_has_prefix(Text text, const char *prefix);
+/* These two are inline because `string` is nearly always a literal, whose length is then free. */
+static inline gboolean text_has_prefix(Text text, const char *string)
+{
+    gsize length = strlen(string);
+    return length == 0 || (text.length >= length && memcmp(text.data, string, length) == 0);
+}
+
+static inline gboolean text_is(Text text, const char *string)
+{
+    return text.length == strlen(string) && text_has_prefix(text, string);
+}
+
 gboolean text_has_suffix(Text text, const char *suffix);
 Text text_trim(Text text);
 Text text_without_bom(Text text);
 gsize text_count_newlines(Text text);
+
+/* The first place where `needle` is, or NULL. */
+const char *text_find(Text text, Text needle);
 
 /* Cuts at the first `separator`. Where there is none, returns FALSE and sets neither output. */
 gboolean text_split(Text text, const char *separator, Text *before, Text *after);

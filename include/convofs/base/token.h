@@ -31,14 +31,20 @@ const Token *token_parse_nested(Arena *arena, const Token *value);
 
 TokenType token_type(const Token *value);
 
-/* The member at a dotted path, as in token_get(part, "state.input"). */
-const Token *token_get(const Token *object, const char *path);
+/* The member with exactly this key, which may hold dots. */
+const Token *token_member(const Token *object, Text key);
+
+/* The member at a dotted path, as in "state.input". */
+const Token *token_follow(const Token *object, const char *path);
+
+/* The same. The compiler makes the choice, since the path is nearly always a literal. */
+static inline const Token *token_get(const Token *object, const char *path)
+{
+    return strchr(path, '.') ? token_follow(object, path) : token_member(object, text_of(path));
+}
 
 /* The value at `path`, or else at `other_path`. */
 const Token *token_either(const Token *object, const char *path, const char *other_path);
-
-/* The member with exactly this key, which may hold dots. */
-const Token *token_member(const Token *object, Text key);
 
 /* Walks an array's elements or an object's values. Other types have none. */
 const Token *token_first(const Token *container);
@@ -50,8 +56,16 @@ const Token *token_next(const Token *container, const Token *item);
 /* The key of a value that came from an object. */
 const Token *token_key(const Token *member);
 
+/* What is between a string's quotes. For any other type, `data` is NULL. */
+Text token_escaped(const Token *value);
+
 /* Whether `value` is this string, which must be one that JSON need not escape. */
-gboolean token_is(const Token *value, const char *string);
+static inline gboolean token_is(const Token *value, const char *string)
+{
+    Text escaped = token_escaped(value);
+    return escaped.data && text_is(escaped, string);
+}
+
 gboolean token_is_true(const Token *value);
 
 /* A number without its fraction; `fallback` for another type or one out of range. */

@@ -150,6 +150,17 @@ def test_saved_outputs_go_with_the_last_fork_that_names_them(mount, claude, log)
     assert not shared.exists()
 
 
+@pytest.mark.parametrize("verb, in_fork", [("delete", True), ("strip", True), ("strip", False)])
+def test_a_saved_output_stays_for_a_record_that_is_too_large(mount, claude, log, verb, in_fork):
+    other = claude.logs[claude.add(Chat(None, [], directory=log.common["cwd"]))]
+    holder = other if in_fork else log
+    named, unnamed = save_output(log, "named"), save_output(log, "unnamed")
+    holder.user("x" * (33 << 20) + f" {named}")
+    holder.flush()
+    do(mount().session(log.id), verb)
+    assert (named.exists(), unnamed.exists()) == (True, False)
+
+
 def test_delete_reaches_side_files_and_prompts_and_restore_follows_the_log(mount, claude, home):
     chat = Chat("doomed", [Turn("p")], children=[Chat("child", [Turn("q")])])
     gone, other = claude.add(chat), claude.add(Chat("other", [Turn("r")]))

@@ -9,6 +9,7 @@ import pytest
 from builders.history import Call, Chat, Say, Think, Turn
 from builders.opencode import OpenCode1, OpenCode2, OpenCodeEarly1, OpenCodePreview, OpenCodeTree
 from editing import do, holders, send, snapshot
+from tampering import replace_everywhere
 
 
 def now():
@@ -70,6 +71,17 @@ def test_an_output_file_goes_with_the_last_message_that_names_it(verb, opencode,
     assert file.exists()
     do(mounted.session(fork), verb)
     assert not file.exists()
+
+
+@pytest.mark.parametrize("verb", ["delete", "strip"])
+def test_an_output_file_stays_for_a_message_that_is_too_large(verb, opencode, mount, home):
+    file = write(opencode.data / "tool-output/tool_1", "all of it")
+    source = add_with_output_file(opencode, file)
+    opencode.add(Chat("Fork", [Turn("Go", [Call("shell", "EXCESS", "output")])]))
+    opencode.close()
+    replace_everywhere(home, "EXCESS", "x" * (33 << 20))
+    assert f"left: {file}" in do(mount().session(source), verb, "run erase").text
+    assert file.exists()
 
 
 @pytest.mark.parametrize("verb", ["delete", "strip"])

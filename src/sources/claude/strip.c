@@ -132,5 +132,6 @@ gboolean claude_describe_strip(const Stripping *stripping, ChangeSet *set, GErro
         return FALSE;
     file_edit_finish(&edit);
     claude_leave_forks(session, set);
-    return saved_outputs_remove(&outputs, &session, 1, set, error);
+    return saved_outputs_need_skipped(&outputs, &edit, error) &&
+           saved_outputs_remove(&outputs, &session, 1, set, error);
 }

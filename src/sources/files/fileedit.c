@@ -19,6 +19,7 @@ gboolean file_edit_open(FileEdit *edit, ChangeSet *set, const char *root, const 
 {
     *edit = (FileEdit){.set = set, .root = root, .path = path};
     edit->splices = splices_start(set->arena);
+    edit->skipped = g_array_new(FALSE, FALSE, sizeof(Span));
     edit->fd = file_open_beneath(root, path, error);
     return edit->fd >= 0 &&
            (fstat(edit->fd, &edit->status) == 0 || error_from_errno(error, "cannot read %s", path));
@@ -28,6 +29,7 @@ void file_edit_clear(FileEdit *edit)
 {
     if (edit->set)
         fd_close(&edit->fd);
+    g_clear_pointer(&edit->skipped, g_array_unref);
     splices_clear(&edit->splices);
 }
 
@@ -48,8 +50,10 @@ Splices *file_edit_at(FileEdit *edit, const Token *root, Span span)
 static gboolean visit_parsed(const JsonlEntry *entry, gpointer data)
 {
     const Scan *scan = data;
-    if (!entry->root)
+    if (!entry->root) {
+        g_array_append_val(scan->edit->skipped, entry->span);
         return TRUE;
+    }
     file_edit_at(scan->edit, entry->root, entry->span);
     return scan->visit(entry, scan->data);
 }
@@ -57,6 +61,7 @@ static gboolean visit_parsed(const JsonlEntry *entry, gpointer data)
 gboolean file_edit_scan(FileEdit *edit, JsonlVisitor visit, gpointer data, GError **error)
 {
     Scan scan = {edit, visit, data};
+    g_array_set_size(edit->skipped, 0);
     return jsonl_scan_all(readable_of_file(edit->fd), visit_parsed, &scan, error);
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     Fd fd;
     struct stat status;
     Splices splices;
+    GArray *skipped;         /* of Span: what a scan could not parse, which therefore stays */
     const char *line_ending; /* set by the first append */
 } FileEdit;
 

@@ -1,8 +1,13 @@
 #include "removal.h"
 
 #include "convofs/base/error.h"
+#include "convofs/base/limits.h"
 #include "convofs/base/lines.h"
 #include "filestore.h"
+
+#define WINDOW_BYTES ((gint64)MIB)
+
+typedef void (*NameVisitor)(SavedOutputs *outputs, Text stored);
 
 void removal_add(ChangeSet *set, const char *root, const char *format, ...)
 {
@@ -81,20 +86,47 @@ static void move_named(const SavedOutputs *outputs, Text stored, GPtrArray *from
     }
 }
 
-static gboolean move_named_in(const SavedOutputs *outputs, const char *transcript, GPtrArray *from,
-                              GPtrArray *to, GError **error)
-{
-    g_autoptr(GError) failure = NULL;
-    g_auto(Fd) fd = from->len ? file_open(transcript, &failure) : -1;
-    g_autoptr(LineReader) reader = line_reader_new(fd, 0);
-    for (Line line; fd >= 0 && from->len && line_reader_next(reader, &line, &failure);)
-        move_named(outputs, line.text, from, to);
-    return !failure || error_code(failure) == ENOENT || error_pass(error, failure);
-}
-
 void saved_outputs_doom_named(SavedOutputs *outputs, Text stored)
 {
     move_named(outputs, stored, outputs->kept, outputs->doomed);
+}
+
+static void keep_named(SavedOutputs *outputs, Text stored)
+{
+    move_named(outputs, stored, outputs->doomed, outputs->kept);
+}
+
+/* For a record that may be past the size limit. The windows overlap, so one has each path whole. */
+static gboolean visit_span(SavedOutputs *outputs, Fd fd, Span span, NameVisitor visit,
+                           GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    for (gint64 done = 0; done < span.length; done += WINDOW_BYTES) {
+        Text window;
+        arena_reset(arena);
+        if (!file_read_range(fd, span.offset + done,
+                             MIN(span.length - done, WINDOW_BYTES + PATH_MAX), arena, &window,
+                             error))
+            return FALSE;
+        visit(outputs, window);
+    }
+    return TRUE;
+}
+
+/* Stops when `sought`, from which the visitor takes names, is empty. */
+static gboolean visit_transcript(SavedOutputs *outputs, const char *transcript,
+                                 const GPtrArray *sought, NameVisitor visit, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_auto(Fd) fd = sought->len ? file_open(transcript, &failure) : -1;
+    g_autoptr(LineReader) reader = line_reader_new(fd, 0);
+    for (Line line; !failure && sought->len && line_reader_next(reader, &line, &failure);) {
+        if (line.too_long)
+            visit_span(outputs, fd, (Span){line.offset, line.end - line.offset}, visit, &failure);
+        else
+            visit(outputs, line.text);
+    }
+    return !failure || error_code(failure) == ENOENT || error_pass(error, failure);
 }
 
 void saved_outputs_need_named(SavedOutputs *outputs, Text stored)
@@ -106,6 +138,16 @@ void saved_outputs_need_named(SavedOutputs *outputs, Text stored)
         if (holds(stored, name))
             g_hash_table_add(outputs->needed, name);
     }
+}
+
+gboolean saved_outputs_need_skipped(SavedOutputs *outputs, const FileEdit *edit, GError **error)
+{
+    for (guint i = 0; outputs->doomed->len && i < edit->skipped->len; i++) {
+        if (!visit_span(outputs, edit->fd, g_array_index(edit->skipped, Span, i),
+                        saved_outputs_need_named, error))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 static void spare_needed(SavedOutputs *outputs, ChangeSet *set)
@@ -122,7 +164,7 @@ static void spare_needed(SavedOutputs *outputs, ChangeSet *set)
 
 gboolean saved_outputs_doom_named_in(SavedOutputs *outputs, const char *transcript, GError **error)
 {
-    return move_named_in(outputs, transcript, outputs->kept, outputs->doomed, error);
+    return visit_transcript(outputs, transcript, outputs->kept, saved_outputs_doom_named, error);
 }
 
 /* Not every fork says that it is one, but those that do not are in the same project. */
@@ -144,7 +186,7 @@ static gboolean spare_shared(SavedOutputs *outputs, const Session *const *sessio
         const Session *other = others->pdata[i];
         guint first_spared = outputs->kept->len;
         if (may_share(outputs, other, sessions, count) &&
-            !move_named_in(outputs, other->locator, outputs->doomed, outputs->kept, error))
+            !visit_transcript(outputs, other->locator, outputs->doomed, keep_named, error))
             return FALSE;
         for (guint k = first_spared; k < outputs->kept->len; k++)
             changes_leave(set, "%s/%s/%s, which %s still uses", outputs->root, outputs->directory,

@@ -3,6 +3,7 @@
 
 #include "convofs/model/changes.h"
 #include "convofs/model/session.h"
+#include "fileedit.h"
 
 /* Removes the path that the format gives, and sees that the set removes nothing twice. */
 void removal_add(ChangeSet *set, const char *root, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -21,7 +22,6 @@ typedef struct {
     GPtrArray *kept; /* of names */
     GPtrArray *doomed;
     GHashTable *needed; /* names in what stays of the transcript that is edited */
-
 } SavedOutputs;
 
 /* All start as kept. Takes `directory`, which is below `root`, or NULL for none. */
@@ -32,6 +32,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SavedOutputs, saved_outputs_clear)
 void saved_outputs_doom_all(SavedOutputs *outputs);
 void saved_outputs_doom_named(SavedOutputs *outputs, Text stored);
 void saved_outputs_need_named(SavedOutputs *outputs, Text stored);
+gboolean saved_outputs_need_skipped(SavedOutputs *outputs, const FileEdit *edit, GError **error);
 gboolean saved_outputs_doom_named_in(SavedOutputs *outputs, const char *transcript, GError **error);
 
 /*

@@ -108,8 +108,10 @@ static gboolean strip_line(const JsonlEntry *entry, gpointer data)
 {
     static const char *const LISTS[] = {"messages", "$set.messages", "$patch.updates"};
     Strip *strip = data;
-    if (!entry->root)
+    if (!entry->root) {
+        g_array_append_val(strip->edit->skipped, entry->span);
         return TRUE;
+    }
     file_edit_at(strip->edit, entry->root, entry->span);
     const Token *patch = token_get(entry->root, "$patch");
     strip_message(strip, entry->arena, patch ? patch : entry->root);
@@ -136,5 +138,6 @@ gboolean gemini_describe_strip(const Stripping *stripping, ChangeSet *set, GErro
                                     : !file_edit_scan(&edit, strip_line, &strip, error))
         return FALSE;
     file_edit_finish(&edit);
-    return saved_outputs_remove(&outputs, &session, 1, set, error);
+    return saved_outputs_need_skipped(&outputs, &edit, error) &&
+           saved_outputs_remove(&outputs, &session, 1, set, error);
 }

@@ -43,7 +43,9 @@ void draft_clear(Draft *draft)
     g_clear_pointer(&draft->snapshot, snapshot_end);
 }
 
-typedef void (*ContentVisit)(Draft *draft, const char *message_id, Text json, gint64 created);
+/* `json` is NULL for a value past the size limit. */
+typedef void (*ContentVisit)(Draft *draft, const char *message_id, const Text *json,
+                             gint64 created);
 
 /* Values are fetched singly, so that one past the size limit can be passed over. */
 static gboolean visit_table(Draft *draft, gsize table, const char *session_id, ContentVisit visit,
@@ -57,8 +59,11 @@ static gboolean visit_table(Draft *draft, gsize table, const char *session_id, C
     while (rows_next(&rows)) {
         g_auto(Rows) row = rows_query(draft->snapshot, fetch, "i", rows_integer(&rows, 0));
         if (rows_next(&row))
-            visit(draft, rows_string(&rows, 1), rows_bytes(&row, 0), rows_integer(&row, 1));
-        else if (!error_is_bad_record(row.error) && !rows_finish(&row, error))
+            visit(draft, rows_string(&rows, 1), (Text[]){rows_bytes(&row, 0)},
+                  rows_integer(&row, 1));
+        else if (error_is_bad_record(row.error))
+            visit(draft, rows_string(&rows, 1), NULL, 0);
+        else if (!rows_finish(&row, error))
             return FALSE;
     }
     return rows_finish(&rows, error);
@@ -75,9 +80,11 @@ static gboolean visit_content(Draft *draft, const char *session_id, ContentVisit
     return TRUE;
 }
 
-static void claim(Draft *draft, const char *message_id G_GNUC_UNUSED, Text json, gint64 created)
+static void claim(Draft *draft, const char *message_id G_GNUC_UNUSED, const Text *json,
+                  gint64 created)
 {
-    outputs_claim(&draft->outputs, json, created);
+    if (json)
+        outputs_claim(&draft->outputs, *json, created);
 }
 
 gboolean draft_claim_outputs(Draft *draft, const char *session_id, GError **error)
@@ -86,10 +93,13 @@ gboolean draft_claim_outputs(Draft *draft, const char *session_id, GError **erro
     return visit_content(draft, session_id, claim, error);
 }
 
-static void spare(Draft *draft, const char *message_id, Text json, gint64 created G_GNUC_UNUSED)
+static void spare(Draft *draft, const char *message_id, const Text *json,
+                  gint64 created G_GNUC_UNUSED)
 {
-    if (!message_id || !g_hash_table_contains(draft->going, message_id))
-        outputs_spare(&draft->outputs, json, draft->set);
+    if (!json)
+        outputs_spare_all(&draft->outputs, draft->set);
+    else if (!message_id || !g_hash_table_contains(draft->going, message_id))
+        outputs_spare(&draft->outputs, *json, draft->set);
 }
 
 /* Outputs last for a week, so this seldom reads more than that week's sessions. */

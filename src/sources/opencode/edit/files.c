@@ -148,6 +148,8 @@ static void spare_named_in(const TreeEdit *edit, const char *session_id)
             const Token *part = read_part(edit, id, &g_array_index(parts, TreeFile, k));
             if (part)
                 outputs_spare(edit->outputs, token_raw(part), edit->set);
+            else
+                outputs_spare_all(edit->outputs, edit->set);
         }
     }
 }

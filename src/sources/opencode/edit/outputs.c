@@ -112,6 +112,15 @@ void outputs_spare(Outputs *outputs, Text json, ChangeSet *set)
     }
 }
 
+void outputs_spare_all(Outputs *outputs, ChangeSet *set)
+{
+    g_autoptr(GList) paths = g_hash_table_get_keys(outputs->files);
+    for (const GList *path = paths; path; path = path->next)
+        changes_leave(set, "%s/%s, which a message that cannot be read may name", outputs->root,
+                      (const char *)path->data);
+    g_hash_table_remove_all(outputs->files);
+}
+
 static void leave_if_there(ChangeSet *set, const char *directory, const char *name,
                            const char *content)
 {

@@ -24,6 +24,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outputs, outputs_clear)
 void outputs_claim(Outputs *outputs, Text json, gint64 created);
 void outputs_spare(Outputs *outputs, Text json, ChangeSet *set);
 
+/* For a message or part that stays and cannot be read, and so may name any. */
+void outputs_spare_all(Outputs *outputs, ChangeSet *set);
+
 gboolean outputs_are_empty(const Outputs *outputs);
 
 /* Also names the copies that cannot be told from those of other sessions. */

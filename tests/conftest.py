@@ -67,6 +67,13 @@ def codex(request, home):
 
 
 @pytest.fixture
+def paginated(home):
+    """A builder of the dialect in which Codex's forks cite their source."""
+    with closing(BUILDERS["codex"](home)) as instance:
+        yield instance
+
+
+@pytest.fixture
 def cursor(home):
     """The Cursor editor's database, to write row by row."""
     rows = CursorRows(home)

@@ -11,15 +11,10 @@ import pytest
 
 from builders.codex import Codex, CodexLegacy, encode
 from builders.history import Call, Chat, Say, Think, Turn
+from codex_threads import thread_makers
 from editing import do, holders, plan, send, snapshot, trash
 from expected import dialogue
 from mounting import wait_for
-
-
-@pytest.fixture
-def paginated(home):
-    with closing(Codex(home)) as builder:
-        yield builder
 
 
 def chat_of(names):
@@ -31,16 +26,7 @@ def work(name):
     return [Think(f"secret {name}"), Call("shell", f"secret {name}", f"secret {name}")]
 
 
-def added(codex, names):
-    chat = chat_of(names)
-    codex.add(chat)
-    return chat
-
-
-def forked(codex, source, turns, names):
-    chat = chat_of(names)
-    codex.fork(source, chat, turns)
-    return chat
+added, forked = thread_makers(chat_of)
 
 
 def secrets(home):

@@ -5,17 +5,11 @@ import shutil
 
 import pytest
 
-from builders.codex import Codex, encode, input_text
+from builders.codex import encode, input_text
 from builders.history import Chat, Say, Turn
+from codex_threads import thread_makers
 from expected import dialogue, text_of
 from mounting import wait_for
-
-
-@pytest.fixture
-def paginated(home):
-    builder = Codex(home)
-    yield builder
-    builder.close()
 
 
 def turn(prompt):
@@ -26,16 +20,7 @@ def chat_of(prompts):
     return Chat(None, [turn(prompt) for prompt in prompts])
 
 
-def added(codex, prompts):
-    chat = chat_of(prompts)
-    codex.add(chat)
-    return chat
-
-
-def forked(codex, source, turns, prompts):
-    chat = chat_of(prompts)
-    codex.fork(source, chat, turns)
-    return chat
+added, forked = thread_makers(chat_of)
 
 
 def prompts(mounted, chat):

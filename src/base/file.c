@@ -94,6 +94,14 @@ Fd directory_open_private(const char *path, GError **error)
     return g_steal_fd(&directory);
 }
 
+gboolean file_sync_parent(const char *path, GError **error)
+{
+    g_autofree char *name = g_path_get_dirname(path);
+    g_auto(Fd) directory = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (directory >= 0 && fsync(directory) == 0) ||
+           error_from_errno(error, "cannot sync %s", name);
+}
+
 gboolean file_write_at(Fd fd, Text bytes, gint64 offset, GError **error)
 {
     while (bytes.length) {

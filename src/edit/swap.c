@@ -70,14 +70,6 @@ gboolean remove_companions(const char *path, GError **error)
     return TRUE;
 }
 
-static gboolean sync_directory_of(const char *path, GError **error)
-{
-    g_autofree char *name = g_path_get_dirname(path);
-    g_auto(Fd) directory = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return (directory >= 0 && fsync(directory) == 0) ||
-           error_from_errno(error, "cannot sync %s", name);
-}
-
 static gboolean exchange(const char *path, const char *other, GError **error)
 {
     return renameat2(AT_FDCWD, path, AT_FDCWD, other, RENAME_EXCHANGE) == 0 ||
@@ -91,12 +83,12 @@ gboolean original_swap(const Original *original, const char *replacement, GError
     g_autoptr(ShutGate) gate = database_drain(path, error);
     g_auto(Fd) lease = gate ? take_lease(path, error) : -1;
     if (lease < 0 || !original_check_unchanged(original, error) ||
-        !remove_companions(path, error) || !sync_directory_of(path, error) ||
+        !remove_companions(path, error) || !file_sync_parent(path, error) ||
         !check_lease(lease, path, error) || !exchange(path, replacement, error))
         return FALSE;
     g_usleep(GRACE_US);
     /* Whoever is waiting will be given the old file, so that must be the one with the name. */
     gboolean is_unwanted = fcntl(lease, F_GETLEASE) == F_WRLCK;
-    return (is_unwanted || exchange(path, replacement, error)) && sync_directory_of(path, error) &&
+    return (is_unwanted || exchange(path, replacement, error)) && file_sync_parent(path, error) &&
            (is_unwanted || opened_elsewhere(path, error));
 }

@@ -26,6 +26,9 @@ Fd file_open_parent(const char *root, const char *relative, mode_t create, GErro
 /* A directory of our own, made if need be, and given mode 0700. Refuses anyone else's. */
 Fd directory_open_private(const char *path, GError **error);
 
+/* Makes durable the names in the directory that holds `path`. */
+gboolean file_sync_parent(const char *path, GError **error);
+
 gboolean file_write_at(Fd fd, Text bytes, gint64 offset, GError **error);
 
 /* Bytes that can be read at any offset: those of a file, or those that it unpacks to. */

@@ -59,14 +59,12 @@ static gboolean stage_open(Stage *stage, const char *parent, GError **error)
 }
 
 /* rename() replaces nothing but an empty directory. */
-static gboolean stage_publish(Stage *stage, const char *parent, const char *target, GError **error)
+static gboolean stage_publish(Stage *stage, const char *target, GError **error)
 {
     if (syncfs(stage->fd) < 0 || rename(stage->path, target) < 0)
         return error_from_errno(error, "cannot finish %s", target);
     g_clear_pointer(&stage->path, g_free);
-    g_auto(Fd) directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    fsync(directory);
-    return TRUE;
+    return file_sync_parent(target, error);
 }
 
 static gboolean check_outside_mount(const Job *job, const char *path, GError **error)
@@ -153,7 +151,7 @@ static gboolean write_backup(Job *job, Backup *backup, const char *parent, const
     g_auto(Stage) stage = {.fd = -1};
     return stage_open(&stage, parent, error) && backup_copy(backup, job, stage.path, error) &&
            backup_describe(backup, stage.path, error) && interrupt_check(&job->interrupt, error) &&
-           stage_publish(&stage, parent, target, error);
+           stage_publish(&stage, target, error);
 }
 
 static gboolean perform(Job *job, GError **error)
@@ -167,7 +165,7 @@ static gboolean perform(Job *job, GError **error)
                      (!job->options->read_only || access(job->options->trash_directory, F_OK) == 0);
     g_auto(Fd) turn = waits ? job_take_turn(job, NULL) : -1;
     if (turn >= 0 && !job->options->read_only)
-        job_open_journal(job, NULL); /* only so that the next mount can tell of a crash */
+        job_open_journal(job, NULL);
     g_autoptr(Backup) backup = backup_lay_out(job->catalog, &job->interrupt, error);
     if (!backup || !check_outside_stores(backup, target, error) ||
         (job->mode != JOB_PLAN && !write_backup(job, backup, parent, target, error)))

@@ -1,4 +1,5 @@
 core_sources += files(
+  'attributes.c',
   'cleanup.c',
   'compact.c',
   'delete.c',

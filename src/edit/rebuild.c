@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "attributes.h"
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 #include "row_changes.h"
@@ -193,7 +194,8 @@ static gboolean build(const Rebuild *rebuild, const GArray *orphans, const Inter
         return error_from_errno(error, "cannot make %s", rebuild->copy);
     guint64 digest = 0;
     if (!write_copy(rebuild, interrupt, &digest, error) ||
-        !finish_copy(rebuild, digest, orphans, interrupt, error))
+        !finish_copy(rebuild, digest, orphans, interrupt, error) ||
+        !attributes_copy(rebuild->path, copy, error))
         return FALSE;
     return (fchmod(copy, status->st_mode & ALLPERMS) == 0 && fsync(copy) == 0) ||
            error_from_errno(error, "cannot write %s", rebuild->copy);

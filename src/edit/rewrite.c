@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "attributes.h"
 #include "convofs/base/error.h"
 #include "convofs/base/limits.h"
 
@@ -138,7 +139,9 @@ static gboolean replace_original(const Rewrite *rewrite, GError **error)
 
 gboolean rewrite_commit(Rewrite *rewrite, mode_t mode, struct timespec modified, GError **error)
 {
-    if (!flush(rewrite, error))
+    g_autofree char *original = g_strdup_printf("/proc/self/fd/%d", rewrite->original);
+    if (!flush(rewrite, error) ||
+        (rewrite->original >= 0 && !attributes_copy(original, rewrite->copy, error)))
         return FALSE;
     /* Matters only to root, who may be editing another user's home. */
     struct stat owner = rewrite->status;

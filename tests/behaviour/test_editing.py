@@ -1,6 +1,7 @@
 """Deleting, stripping and compacting, in every format that offers them."""
 
 import os
+import struct
 
 import pytest
 
@@ -315,3 +316,26 @@ def test_the_last_session_can_be_restored_by_a_later_mount(builder, mount, tmp_p
     second = mount(*options)
     do(second.root, "restore", "all")
     assert ids(second) == {chat.id}
+
+
+@pytest.mark.parametrize(
+    "builder, verb", [("claude", "strip"), ("opencode-2", "reclaim")], indirect=["builder"]
+)
+def test_a_replaced_file_keeps_its_attributes_and_acl(builder, idle_mount, home, verb):
+    chat = add_chat(builder, "one", "long " * 5000)
+    mounted = idle_mount()
+    (path,) = (*home.rglob("opencode.db"), *home.rglob(f"{chat.id}.jsonl"))
+    # Version 2, then the owner, user 4242, the group, the mask and others.
+    entries = (1, 6, -1), (2, 4, 4242), (4, 0, -1), (16, 4, -1), (32, 0, -1)
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    attributes = {"user.origin": b"laptop", "system.posix_acl_access": acl}
+    try:
+        for name, value in attributes.items():
+            os.setxattr(path, name, value)
+    except OSError as refusal:
+        pytest.skip(f"the filesystem keeps no such attribute: {refusal}")
+    inode = path.stat().st_ino
+    do(mounted.root, "strip")
+    do(mounted.root, verb)
+    assert path.stat().st_ino != inode
+    assert {name: os.getxattr(path, name) for name in attributes} == attributes

@@ -71,7 +71,7 @@ static gboolean current_generation(Database *database, guint64 *generation, GErr
     if (stat(database->path, &status) < 0)
         return error_from_errno(error, "cannot open the database");
     if (!S_ISREG(status.st_mode))
-        return error_set(error, EIO, "not a regular file");
+        return error_set(error, EPROTO, "not a regular file");
     *generation = hash_number(status.st_dev, status.st_ino);
     if (is_detached(database)) {
         *generation = file_stamp(&status);

@@ -40,3 +40,8 @@ gboolean error_is_bad_record(const GError *error)
 {
     return error_code(error) == EBADMSG || error_code(error) == EFBIG;
 }
+
+gboolean error_is_disk_failure(const GError *error)
+{
+    return error_code(error) == EIO || error_code(error) == ENOSPC || error_code(error) == EDQUOT;
+}

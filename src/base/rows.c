@@ -32,7 +32,7 @@ static gboolean check_side_files(const char *path, GError **error)
         g_autofree char *side = database_companion(path, *suffix);
         struct stat status;
         if (stat(side, &status) == 0 && !S_ISREG(status.st_mode))
-            return error_set(error, EIO, "%s is not a regular file", path_name(side));
+            return error_set(error, EPROTO, "%s is not a regular file", path_name(side));
     }
     return TRUE;
 }
@@ -121,6 +121,9 @@ gboolean connection_fail(const Connection *connection, GError **error)
     case SQLITE_CORRUPT:
         is_damaged(connection, TRUE);
         return error_set(error, EUCLEAN, "%s", message);
+    case SQLITE_ERROR: /* a table or column is missing */
+    case SQLITE_NOTADB:
+        return error_set(error, EPROTO, "%s", message);
     case SQLITE_CONSTRAINT:
         return error_set(error, EEXIST, "%s", message);
     case SQLITE_FULL:

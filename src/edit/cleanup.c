@@ -3,6 +3,7 @@
 #include "delete.h"
 #include "execute.h"
 #include "survey.h"
+#include "writable.h"
 
 typedef struct {
     Job *job;
@@ -16,12 +17,20 @@ typedef struct {
     gboolean (*applies)(const Cleanup *cleanup, const Entry *entry);
 } Rule;
 
+static gboolean survey_copy(const Cleanup *cleanup, const Session *copy, MessageRange range,
+                            Survey *survey)
+{
+    g_autoptr(GError) failure = NULL;
+    gboolean ok = survey_take(survey, copy, range, NULL, &cleanup->job->interrupt, &failure);
+    job_note_failure(cleanup->job, failure);
+    return ok && !survey->unreadable_steps;
+}
+
 static gboolean survey_entry(const Cleanup *cleanup, const Entry *entry, MessageRange range,
                              Survey *survey)
 {
     g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
-    return survey_take(survey, session, range, NULL, &cleanup->job->interrupt, NULL) &&
-           !survey->unreadable_steps;
+    return survey_copy(cleanup, session, range, survey);
 }
 
 static gboolean has_waiting_input(const Session *session)
@@ -39,9 +48,8 @@ static gboolean is_empty(const Cleanup *cleanup, const Entry *entry)
         const Session *copy = copies->pdata[i];
         g_auto(Survey) survey = {0};
         empty = copy->updated && timestamp_now() - copy->updated >= MS_PER_DAY &&
-                survey_take(&survey, copy, (MessageRange){0, 1}, NULL, &cleanup->job->interrupt,
-                            NULL) &&
-                !survey.last_message && !survey.unreadable_steps && !has_waiting_input(copy);
+                survey_copy(cleanup, copy, (MessageRange){0, 1}, &survey) && !survey.last_message &&
+                !has_waiting_input(copy);
     }
     return empty;
 }
@@ -53,7 +61,9 @@ static gboolean is_finished_subagent(const Cleanup *cleanup, const Entry *entry)
     g_autoptr(Session) parent = conversation_session(entry->parent->conversation, NULL);
     g_autoptr(GPtrArray) family = g_ptr_array_new();
     entry_collect_family(entry, family);
-    gboolean finished = edit_check(parent, EDIT_DELETE, NULL);
+    g_autoptr(GError) refusal = NULL;
+    gboolean finished = edit_check(parent, EDIT_DELETE, &refusal);
+    job_note_failure(cleanup->job, refusal);
     for (guint i = 0; finished && i < family->len; i++) {
         const Entry *member = family->pdata[i];
         g_autoptr(Session) session = conversation_session(member->conversation, NULL);

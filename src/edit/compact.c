@@ -3,6 +3,7 @@
 #include "convofs/base/limits.h"
 #include "digest.h"
 #include "execute.h"
+#include "writable.h"
 
 #define MAX_SUMMARY_BYTES (256 * KIB)
 #define BYTES_PER_TOKEN 4 /* the usual rule of thumb */

@@ -4,6 +4,7 @@
 #include "convofs/base/hash.h"
 #include "execute.h"
 #include "survey.h"
+#include "writable.h"
 
 static gboolean is_offered(const Editing *editing)
 {
@@ -138,6 +139,7 @@ gboolean delete_family(Job *job, const Entry *head, GHashTable *deleted, GError 
     /* The served copy goes last, so that after a failure the session is still there, and whole. */
     for (guint i = groups->len; i-- > 0;) {
         Edit edit = {head, EDIT_DELETE, groups->pdata[i], -1, describe, NULL};
+        job->is_on_last_edit = i == 0 && job->operation == &delete_operation;
         if (!job_edit(job, &edit, error))
             return FALSE;
     }

@@ -3,6 +3,7 @@
 #include "convofs/catalog/names.h"
 #include "job.h"
 #include "trash.h"
+#include "writable.h"
 
 #define MAX_OUTCOMES 20
 #define TIDY_EVERY_MS ((gint64)60 * 60 * 1000)
@@ -174,12 +175,11 @@ static void say_bytes(Job *job, const char *when, gint64 bytes)
 /* Leaves the entry in the trash only if it can undo something. */
 static void close_journal(Job *job)
 {
+    job_discard_empty_journal(job);
     g_autoptr(Journal) journal = g_steal_pointer(&job->journal);
-    journal_rollback(journal);
-    if (!journal->units->len) {
-        journal_remove(journal, NULL);
+    if (!journal)
         return;
-    }
+    journal_rollback(journal);
     if (journal_set_stage(journal, JOURNAL_AT_REST, NULL))
         journal_commit(journal, NULL);
     job_say(job, "trash: %s", journal->name);
@@ -194,6 +194,21 @@ static void look_afresh(Job *job)
     job->entries = view_reach(job->view, job->reach);
 }
 
+static gboolean call_operation(Job *job, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (job->operation->perform(job, &failure) && job->mode == JOB_CONFIRM &&
+        plan_count_undone(job->plan))
+        error_set(&failure, ESTALE,
+                  "%u of the things planned have changed or gone since, and were left alone",
+                  plan_count_undone(job->plan));
+    /* What could not be read looks changed to a plan. */
+    if (job->disk_failure && (!failure || error_code(failure) == ESTALE))
+        return error_set(error, job->disk_failure, "some history could not be read: %s",
+                         g_strerror(job->disk_failure));
+    return !failure || error_pass(error, failure);
+}
+
 static gboolean perform(Job *job, GError **error)
 {
     if (job->operation->keeps_turn && job->mode != JOB_PLAN) {
@@ -206,18 +221,13 @@ static gboolean perform(Job *job, GError **error)
         look_afresh(job);
     if (!job->entries)
         return error_set(error, ENOENT, "it is no longer there");
-    gboolean ok = job->operation->perform(job, error);
-    if (ok && job->mode == JOB_CONFIRM && plan_count_undone(job->plan))
-        ok = error_set(error, ESTALE,
-                       "%u of the things planned have changed or gone since, and were left alone",
-                       plan_count_undone(job->plan));
+    gboolean ok = call_operation(job, error);
     if (job->reports_savings) {
         say_bytes(job, "now", job->savings.now);
         say_bytes(job, "after purge", job->savings.after_purge);
         say_bytes(job, "after reclaim", job->savings.after_reclaim);
     }
-    if (job->journal)
-        close_journal(job);
+    close_journal(job);
     if (job->mode != JOB_PLAN)
         catalog_refresh(job->catalog);
     for (guint i = 0; i < job->touched->len; i++)

@@ -5,6 +5,7 @@
 #include "row_changes.h"
 #include "trash.h"
 #include "undo.h"
+#include "writable.h"
 
 /* SQLite's waiters poll, so after holding the lock we leave it free for this share of that time. */
 #define REST_SHARE 4
@@ -100,9 +101,15 @@ static gboolean fill_row_batch(Execution *execution, RowBatch *batch, GError **e
         execution->next += is_done;
         change = next_change(execution);
         if (!change || !change_is_on_rows(change) ||
-            !g_str_equal(change->place, execution->database) ||
-            ((!is_done || change->may_commit_before) && row_batch_is_full(batch)))
+            !g_str_equal(change->place, execution->database))
             return TRUE;
+        if ((is_done && !change->may_commit_before) || !row_batch_is_full(batch))
+            continue;
+        if (execution->journal || !execution->set->is_garbled_midway)
+            return TRUE;
+        if (!check_still_idle(execution, error))
+            return FALSE;
+        row_batch_extend(batch);
     }
 }
 
@@ -135,7 +142,8 @@ static gboolean run_file_batch(Execution *execution, GError **error)
         if (!file_batch_prepare(&batch, change, error))
             return FALSE;
     }
-    if (!check_still_idle(execution, error))
+    if ((execution->journal && !journal_commit(execution->journal, error)) ||
+        !check_still_idle(execution, error))
         return FALSE;
     execution->is_begun = TRUE; /* files change one by one, so even a failure may leave some so */
     execution->file_saving += batch.saving;
@@ -176,8 +184,7 @@ static const Unit *add_unit(Job *job, const Edit *edit, const ChangeSet *set, GE
         .messages = edit->messages,
         .is_indivisible = set->is_indivisible,
     };
-    const Unit *added = journal_add_unit(job->journal, &unit, error);
-    return added && journal_commit(job->journal, error) ? added : NULL;
+    return journal_add_unit(job->journal, &unit, error);
 }
 
 static void clean_up_after_failure(const Execution *execution, const Unit *unit)
@@ -196,29 +203,43 @@ static void clean_up_after_failure(const Execution *execution, const Unit *unit)
         journal_commit(journal, NULL);
 }
 
-static gboolean apply(Execution *execution, GError **error)
+static gboolean carry_out(Execution *execution, GError **error)
 {
-    Job *job = execution->job;
-    /* Erasing is how a full disk is relieved, so it does not wait on having an entry. */
-    if (!job_open_journal(job, job->erase ? NULL : error) && !job->erase)
-        return FALSE;
-    execution->journal = job->erase ? NULL : job->journal;
-    const Unit *unit =
-        execution->journal ? add_unit(job, execution->edit, execution->set, error) : NULL;
-    if (execution->journal && !unit)
-        return FALSE;
-    job_touch(job, execution->edit->entry);
+    job_touch(execution->job, execution->edit->entry);
     gboolean ok = run_batches(execution, error);
     close_database(execution);
     const Session *session = execution->edit->sessions->pdata[0];
     note_edit(session->store, session->id);
-    if (!unit)
-        return ok;
-    if (ok &&
-        undo_save_ties(job->journal, edit_store(execution->edit), execution->set->ties, error) &&
-        journal_set_whole(job->journal, unit, TRUE, error) && journal_commit(job->journal, error))
+    return ok;
+}
+
+static gboolean finish_unit(const Execution *execution, const Unit *unit, GError **error)
+{
+    Journal *journal = execution->journal;
+    return undo_save_ties(journal, edit_store(execution->edit), execution->set->ties, error) &&
+           journal_set_whole(journal, unit, TRUE, error) &&
+           (!execution->job->is_on_last_edit ||
+            journal_set_stage(journal, JOURNAL_AT_REST, error)) &&
+           journal_commit(journal, error);
+}
+
+/* A new entry and the unit become durable with the first batch's inverse. */
+static gboolean apply(Execution *execution, GError **error)
+{
+    Job *job = execution->job;
+    if (job->erase) {
+        job_leave_mark(job);
+        return carry_out(execution, error);
+    }
+    if (!job_open_journal(job, error))
+        return FALSE;
+    execution->journal = job->journal;
+    const Unit *unit = add_unit(job, execution->edit, execution->set, error);
+    if (unit && carry_out(execution, error) && finish_unit(execution, unit, error))
         return TRUE;
-    clean_up_after_failure(execution, unit);
+    if (unit)
+        clean_up_after_failure(execution, unit);
+    job_discard_empty_journal(job);
     return FALSE;
 }
 

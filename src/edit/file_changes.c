@@ -358,8 +358,6 @@ static gboolean commit_step(const FileBatch *batch, FileStep *step, GError **err
 
 gboolean file_batch_commit(FileBatch *batch, GError **error)
 {
-    if (batch->journal && !journal_commit(batch->journal, error))
-        return FALSE;
     for (guint i = 0; i < batch->steps->len; i++) {
         if (!commit_step(batch, batch->steps->pdata[i], error))
             return FALSE;

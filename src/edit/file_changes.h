@@ -24,6 +24,7 @@ gboolean file_batch_prepare(FileBatch *batch, const Change *change, GError **err
 /* Whether it should be committed before it takes more. */
 gboolean file_batch_is_full(const FileBatch *batch);
 
+/* Makes the changes. The caller has committed the journal. */
 gboolean file_batch_commit(FileBatch *batch, GError **error);
 
 /* Undo a PIECE_FILE, giving the number of its first piece of bytes, and a PIECE_OVERWRITE. */

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "convofs/base/timestamp.h"
-#include "convofs/sources/holdings.h"
 #include "trash.h"
 
 #define MAX_DAYS 100000
@@ -98,11 +97,18 @@ gboolean job_pledge(Job *job, guint64 key, guint extent, guint64 digest, GError 
     return error_set(error, ESTALE, "it has changed since the plan was made; plan again");
 }
 
+void job_note_failure(Job *job, const GError *failure)
+{
+    if (job->mode != JOB_PLAN && error_is_disk_failure(failure))
+        job->disk_failure = error_code(failure);
+}
+
 gboolean job_may_skip(Job *job, guint64 key, const GError *failure)
 {
     int code = error_code(failure);
     gboolean failed_to_write = job->failed_to_write;
     job->failed_to_write = FALSE;
+    job_note_failure(job, failure);
     if (job->mode == JOB_CONFIRM || code == EINTR || code == ECANCELED)
         return FALSE;
     if (job->mode == JOB_RUN)
@@ -145,33 +151,21 @@ gboolean job_open_journal(Job *job, GError **error)
     return job->journal != NULL;
 }
 
+void job_discard_empty_journal(Job *job)
+{
+    if (!job->journal || job->journal->units->len)
+        return;
+    journal_remove(job->journal, NULL);
+    g_clear_pointer(&job->journal, journal_close);
+}
+
+void job_leave_mark(Job *job)
+{
+    if (job_open_journal(job, NULL) && !journal_commit(job->journal, NULL))
+        job_discard_empty_journal(job);
+}
+
 void job_touch(Job *job, const Entry *entry)
 {
     g_ptr_array_add(job->touched, conversation_ref(entry->conversation));
-}
-
-const Editing *session_editing(const Session *session)
-{
-    return session->store->source->editing;
-}
-
-gboolean store_check_live(const Store *store, GError **error)
-{
-    if (store->backup)
-        return error_set(error, EROFS, "%s is part of a backup, as %s/" BACKUP_MANIFEST " shows",
-                         store->path, store->backup);
-    if (file_is_remote(store->path))
-        return error_set(error, EROFS,
-                         "%s is on a network or shared filesystem, where locks cannot be trusted",
-                         store->path);
-    return TRUE;
-}
-
-gboolean store_check_writable(const Store *store, GError **error)
-{
-    const Source *source = store->source;
-    if (!source->editing)
-        return error_set(error, EROFS, "convofs cannot change the %s of %s", source->format,
-                         source->agent->label);
-    return store_check_live(store, error);
 }

@@ -78,7 +78,9 @@ struct Job {
     GString *outcome;
     Fd turn; /* where it keeps its turn; else -1 */
     gboolean erase;
+    gboolean is_on_last_edit; /* optional: the entry is then closed in that edit's own commit */
     gboolean failed_to_write; /* as opposed to failing to read, or being refused */
+    int disk_failure;         /* the errno of one that it went on after, or 0 */
     Savings savings;
     gboolean reports_savings;
     Plan *plan;         /* NULL for JOB_RUN */
@@ -130,6 +132,9 @@ gboolean job_pledge(Job *job, guint64 key, guint extent, guint64 digest, GError 
  */
 gboolean job_may_skip(Job *job, guint64 key, const GError *failure);
 
+/* Call it for any failure that the job goes on after. One of the disk fails it in the end. */
+void job_note_failure(Job *job, const GError *failure);
+
 /* Says that what was last pledged is done. */
 void job_fulfil(Job *job);
 
@@ -139,17 +144,17 @@ void job_fulfil(Job *job);
  */
 Fd job_take_turn(Job *job, GError **error);
 
-/* Makes the job's entry in the trash, by which a later mount can tell that it was cut short. */
+/* Gives the job its entry in the trash, if it has none. The caller commits or discards it. */
 gboolean job_open_journal(Job *job, GError **error);
+
+/* Removes that entry unless it can undo something. */
+void job_discard_empty_journal(Job *job);
+
+/*
+ * For a job that saves no undo: leaves the entry by which a later mount can tell that it was cut
+ * short. Such a job may be relieving a full disk, so it goes on without one.
+ */
+void job_leave_mark(Job *job);
 
 /* Has a session read afresh when the job ends, whatever its store's markers say. */
 void job_touch(Job *job, const Entry *entry);
-
-/* NULL for a format that is only read. */
-const Editing *session_editing(const Session *session);
-
-/* EROFS, saying why, for a backup or a store on another machine. */
-gboolean store_check_live(const Store *store, GError **error);
-
-/* The same, and for a format that is only read. */
-gboolean store_check_writable(const Store *store, GError **error);

@@ -6,10 +6,12 @@
 
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
+#include "convofs/base/limits.h"
 #include "convofs/base/process.h"
 #include "convofs/base/timestamp.h"
 
 #define COMPRESSION_LEVEL 1
+#define MAX_COMPRESSORS 4
 
 /* Larger pages would write big blobs faster, and waste more on each small entry. */
 static const char SCHEMA[] =
@@ -159,8 +161,7 @@ static gboolean write_entry(Journal *journal, GError **error)
                       rows_query(journal->connection, "INSERT INTO entry VALUES (?, ?, ?, ?, ?, 0)",
                                  "siiii", journal->verb, journal->time, (gint64)journal->days,
                                  (gint64)self.pid, (gint64)self.started),
-                      error) &&
-           journal_commit(journal, error);
+                      error);
 }
 
 Journal *journal_create(const char *directory, const char *name, const char *verb, guint days,
@@ -299,10 +300,11 @@ gboolean journal_drop_pieces(Journal *journal, const Unit *unit, gint64 first, G
 
 gboolean journal_set_stage(Journal *journal, JournalStage stage, GError **error)
 {
-    return write_rows(
-        journal,
-        rows_query(journal->connection, "UPDATE entry SET is_finished = ?", "i", (gint64)stage),
-        error);
+    return write_rows(journal,
+                      rows_query(journal->connection,
+                                 "UPDATE entry SET is_finished = ?1 WHERE is_finished IS NOT ?1",
+                                 "i", (gint64)stage),
+                      error);
 }
 
 gboolean journal_add_piece(Journal *journal, PieceKind kind, GVariant *data, GError **error)
@@ -311,6 +313,9 @@ gboolean journal_add_piece(Journal *journal, PieceKind kind, GVariant *data, GEr
     g_autoptr(ZSTD_CCtx) zstd = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_nbWorkers,
+                           (int)MIN(g_get_num_processors(), MAX_COMPRESSORS));
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_jobSize, MIB);
     gsize capacity = ZSTD_compressBound(g_variant_get_size(owned));
     g_autofree char *frame = g_malloc(capacity);
     gsize length =

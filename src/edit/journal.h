@@ -73,7 +73,7 @@ typedef struct {
     gint64 latest_piece;
 } Journal;
 
-/* Creates an entry, with a number after `name` if that is taken. */
+/* Creates an entry, with a number after `name` if that is taken. It is empty until committed. */
 Journal *journal_create(const char *directory, const char *name, const char *verb, guint days,
                         GError **error);
 

@@ -23,6 +23,7 @@ core_sources += files(
   'swap.c',
   'trash.c',
   'undo.c',
+  'writable.c',
 )
 
 subdir('backup')

@@ -7,6 +7,7 @@
 #include "job.h"
 #include "rebuild.h"
 #include "trash.h"
+#include "writable.h"
 
 /* The room that a copy needs is an estimate, to which a share and a little more are added. */
 #define MARGIN_SHARE 50
@@ -106,7 +107,7 @@ static gboolean reclaim_database(Reclaim *reclaim, Weighing weighing, guint64 ke
     gint64 size = database_size(path);
     g_auto(Rebuild) rebuild = {.directory = -1};
     if (is_real)
-        job_open_journal(job, NULL); /* a full disk must not stop us */
+        job_leave_mark(job);
     if (is_real && !(rebuild_begin(&rebuild, path, error) && rebuild_settle(&rebuild, error)))
         return FALSE;
     g_autoptr(GArray) orphans = weighing.orphans = g_array_new(FALSE, FALSE, sizeof(Orphan));

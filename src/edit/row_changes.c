@@ -68,16 +68,27 @@ gboolean row_batch_is_full(const RowBatch *batch)
     return batch->bytes >= BATCH_BYTES || g_get_monotonic_time() - batch->began >= BATCH_US;
 }
 
+void row_batch_extend(RowBatch *batch)
+{
+    g_assert(!batch->inverse); /* it would outgrow memory */
+    batch->began = g_get_monotonic_time();
+    batch->bytes = 0;
+}
+
+static gboolean save_inverse(RowBatch *batch, Journal *journal, GError **error)
+{
+    const char *path = sqlite3_db_filename(batch->connection->handle, "main");
+    return (!batch->bytes || journal_add_piece(journal, PIECE_ROWS,
+                                               g_variant_new("(^ay@a" TABLE_EDIT_TYPE ")", path,
+                                                             g_variant_builder_end(batch->inverse)),
+                                               error)) &&
+           journal_commit(journal, error);
+}
+
 gboolean row_batch_commit(RowBatch *batch, Journal *journal, GError **error)
 {
-    if (batch->inverse && batch->bytes) {
-        const char *path = sqlite3_db_filename(batch->connection->handle, "main");
-        GVariant *piece = g_variant_new("(^ay@a" TABLE_EDIT_TYPE ")", path,
-                                        g_variant_builder_end(batch->inverse));
-        if (!journal_add_piece(journal, PIECE_ROWS, piece, error) ||
-            !journal_commit(journal, error))
-            return FALSE;
-    }
+    if (journal && !save_inverse(batch, journal, error))
+        return FALSE;
     g_autoptr(GError) failure = NULL;
     if (connection_run(batch->connection, "COMMIT", &failure))
         return TRUE;
@@ -270,10 +281,12 @@ gboolean row_batch_apply(RowBatch *batch, const Change *change, gboolean *is_don
     gboolean ok = apply_to_table(&edit, is_done, error);
     if (ok && edit.columns) {
         const Sql *instead = &change->undo_instead;
-        g_variant_builder_add(batch->inverse, "(s@asbs@a" VALUE_TYPE "a" ROW_TYPE "a" ROW_TYPE ")",
-                              change->table, edit.columns, change->is_shared,
-                              instead->text ? instead->text : "", store_sql_values(instead),
-                              &edit.removed, &edit.added);
+        GVariant *saved =
+            g_variant_new("(s@asbs@a" VALUE_TYPE "a" ROW_TYPE "a" ROW_TYPE ")", change->table,
+                          edit.columns, change->is_shared, instead->text ? instead->text : "",
+                          store_sql_values(instead), &edit.removed, &edit.added);
+        g_variant_get_data(saved); /* flattens its many small parts while they are in the cache */
+        g_variant_builder_add_value(batch->inverse, saved);
     }
     g_clear_pointer(&edit.columns, g_variant_unref);
     g_variant_builder_clear(&edit.removed);

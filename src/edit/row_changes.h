@@ -15,7 +15,7 @@ typedef struct {
     GHashTable *checked;      /* the names of the tables that it has found fit to change */
     gint64 began;
     gboolean is_in_doubt; /* its commit failed, and may yet take effect: see row_undo() */
-    gsize bytes;          /* of the rows that it has touched */
+    gsize bytes;          /* of the rows that it has touched since it `began` */
     Gauge *gauge;         /* borrowed; for the caller to set, or leave NULL */
 } RowBatch;
 
@@ -28,6 +28,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RowBatch, row_batch_clear)
 
 /* Whether it has held the write lock for as long as it should. */
 gboolean row_batch_is_full(const RowBatch *batch);
+
+/* Gives it as much room again. */
+void row_batch_extend(RowBatch *batch);
 
 /* A gradual deletion stops when the batch is full, and leaves `is_done` FALSE. */
 gboolean row_batch_apply(RowBatch *batch, const Change *change, gboolean *is_done, GError **error);

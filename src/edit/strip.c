@@ -2,6 +2,7 @@
 #include "convofs/base/hash.h"
 #include "execute.h"
 #include "survey.h"
+#include "writable.h"
 
 typedef struct {
     Job *job;

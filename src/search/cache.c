@@ -137,7 +137,8 @@ static gboolean fail_writing(Cache *cache, GError *failure, GError **error)
 {
     g_clear_pointer(&cache->writer, connection_close);
     cache->began = 0;
-    if (error_code(failure) == EUCLEAN || error_code(failure) == EIO)
+    if (error_code(failure) == EUCLEAN || error_code(failure) == EPROTO ||
+        error_code(failure) == EIO)
         discard_file(cache);
     return error_set(error, error_code(failure), "cannot write %s: %s", cache->path,
                      failure->message);

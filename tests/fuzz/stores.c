@@ -4,8 +4,8 @@
  */
 #include "convofs/render/renderer.h"
 #include "convofs/sources/stepper.h"
-#include "edit/job.h"
 #include "edit/survey.h"
+#include "edit/writable.h"
 #include "fuzz.h"
 
 /* Most values are ids and single words. As seeds, all of them would crowd out the records. */

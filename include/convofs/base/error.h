@@ -21,3 +21,6 @@ int error_code(const GError *error);
 
 /* Whether one record is malformed (EBADMSG) or past a limit (EFBIG), so a retry cannot help. */
 gboolean error_is_bad_record(const GError *error);
+
+/* Whether the disk is failing or full. That says nothing of what is stored, and may pass. */
+gboolean error_is_disk_failure(const GError *error);

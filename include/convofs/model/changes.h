@@ -78,6 +78,12 @@ typedef struct {
      * cancelled midway, and after a failure or crash what was done is undone.
      */
     gboolean is_indivisible;
+    /*
+     * For the source to set where the session would read wrongly between two commits, and the agent
+     * is closed for the whole edit. An erasure, which has no undo, then makes no such commit. It
+     * asks as often whether the agent is back, and if so gives way.
+     */
+    gboolean is_garbled_midway;
 } ChangeSet;
 
 ChangeSet *changes_new(void);

@@ -165,7 +165,7 @@ static gboolean perform(Job *job, GError **error)
                      (!job->options->read_only || access(job->options->trash_directory, F_OK) == 0);
     g_auto(Fd) turn = waits ? job_take_turn(job, NULL) : -1;
     if (turn >= 0 && !job->options->read_only)
-        job_open_journal(job, NULL);
+        job_leave_mark(job);
     g_autoptr(Backup) backup = backup_lay_out(job->catalog, &job->interrupt, error);
     if (!backup || !check_outside_stores(backup, target, error) ||
         (job->mode != JOB_PLAN && !write_backup(job, backup, parent, target, error)))

@@ -1,4 +1,5 @@
 #include "../execute.h"
+#include "../writable.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/holders.h"
 #include "convofs/base/parallel.h"
@@ -210,7 +211,7 @@ static gboolean overwrite(Work *work, GError **error)
 {
     Job *job = work->redaction.job;
     job->pledge->is_begun = TRUE;
-    job_open_journal(job, NULL); /* only so that the next mount can tell of a crash */
+    job_leave_mark(job);
     if (!visit_sites(work, STAGE_OVERWRITE, error))
         return FALSE;
     for (guint i = 0; i < work->trash->len; i++) {

@@ -62,6 +62,7 @@ gboolean site_visit(Site *site, gboolean writes, GError **error)
         return TRUE;
     if (writes || code == EINTR || code == ECANCELED || code == EBUSY)
         return error_set(error, code, "%s: %s", site->file->path, failure->message);
+    job_note_failure(site->redaction->job, failure);
     site_leave(site, "it cannot be checked: %s", failure->message);
     return TRUE;
 }

@@ -106,6 +106,7 @@ static void describe_file(const Listing *listing, const FileEntry *file, Session
     if (!listing->store->format->describe(listing->store, file, session, &error)) {
         if (error_code(error) != ENOENT)
             inventory_add_problem(listing->inventory, "%s: %s", file->relative, error->message);
+        listing->store->look_again |= error_is_disk_failure(error);
         return;
     }
     if (session->id)

@@ -40,7 +40,8 @@ static gboolean edit_side_database(const char *path, Remover remover, GHashTable
     changes_use_database(set, path);
     if (snapshot && remover(snapshot, ids, set, &failure))
         return set->changes->len == before || database_check_closed(path, error);
-    if (error_code(failure) == EBUSY || set->changes->len != before)
+    if (error_code(failure) == EBUSY || error_is_disk_failure(failure) ||
+        set->changes->len != before)
         return error_set(error, error_code(failure), "%s: %s", path, failure->message);
     changes_leave(set, "anything in %s: %s", path, failure->message);
     return TRUE;
@@ -102,6 +103,7 @@ static gboolean edit_global(const IdeStore *store, GHashTable *ids, const GPtrAr
 {
     g_autoptr(Snapshot) snapshot = database_snapshot(store->database, error);
     changes_use_database(set, store->store.path);
+    set->is_garbled_midway = TRUE; /* bubbles with no chat are shown as one */
     return snapshot && lists_remove(snapshot, ids, set, error) &&
            (!chats->len || delete_keys(snapshot, chats, set, error));
 }

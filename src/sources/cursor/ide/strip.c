@@ -300,7 +300,7 @@ gboolean ide_describe_strip(const Stripping *stripping, ChangeSet *set, GError *
         .dropped = g_hash_table_new(g_str_hash, g_str_equal),
     };
     /* Halfway, the rows that the order no longer names would show as undone messages. */
-    set->is_indivisible = TRUE;
+    set->is_indivisible = set->is_garbled_midway = TRUE;
     changes_use_database(set, session->store->path);
     ide_leave_copies(session->store, TRUE, set);
     return strip_records(&strip, stripping->records, error);

@@ -1,12 +1,17 @@
 /*
  * Preloaded into the daemon, this counts the calls that change the disk and makes one of them go
  * wrong. The test steers it through the file that CONVOFS_FAULTS names, which both of them map.
+ *
+ * A batch ends by the clock, so within a transaction that is steered too: load then decides
+ * nothing.
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glib.h>
 #include <limits.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +27,7 @@ typedef struct {
     _Atomic int count;
     int victim; /* counts from 1; 0 for none */
     int code;   /* an errno, or 0 to be killed */
+    int pace;   /* microseconds that pass in a transaction with each look at the clock */
     char calls[MAX_CALLS][96];
 } Panel;
 
@@ -60,9 +66,6 @@ static bool fails(const char *call, Appetite appetite, int fd, const char *path)
 {
     char target[PATH_MAX] = "";
     const char *name = name_of(fd, path, target);
-    /* Readers make a WAL's index whenever they like, so counting that would defeat the seed. */
-    if (strstr(name, "-shm"))
-        return false;
     int number = ++panel->count;
     if (number <= MAX_CALLS)
         (void)snprintf(panel->calls[number - 1], sizeof panel->calls[0], "%.15s %.79s", call, name);
@@ -138,6 +141,28 @@ int mkdirat(int fd, const char *path, mode_t mode)
 {
     bool is_new = faccessat(fd, path, F_OK, 0) < 0;
     return is_new && fails("mkdir", TAKES_SPACE, fd, path) ? -1 : REAL(mkdirat)(fd, path, mode);
+}
+
+static _Thread_local gint64 transaction_time; /* 0 outside one */
+
+gint64 g_get_monotonic_time(void)
+{
+    return transaction_time ? transaction_time += panel->pace : REAL(g_get_monotonic_time)();
+}
+
+int sqlite3_step(sqlite3_stmt *statement)
+{
+    static _Thread_local sqlite3 *writer;
+    sqlite3 *handle = sqlite3_db_handle(statement);
+    int result = REAL(sqlite3_step)(statement);
+    bool is_writing = sqlite3_txn_state(handle, NULL) == SQLITE_TXN_WRITE;
+    if (is_writing && g_strcmp0(sqlite3_sql(statement), "BEGIN IMMEDIATE") == 0) {
+        writer = handle;
+        transaction_time = REAL(g_get_monotonic_time)();
+    } else if (!is_writing && handle == writer) {
+        transaction_time = 0;
+    }
+    return result;
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -13,6 +13,8 @@ from pathlib import Path
 from mounting import BUILD
 
 CODES = {"kill": 0, "ENOSPC": errno.ENOSPC, "EIO": errno.EIO}
+# The most changes in a batch, and the fewest.
+PACES = {"fast": 0, "slow": 60_000}
 
 
 class Panel(ctypes.Structure):
@@ -20,6 +22,7 @@ class Panel(ctypes.Structure):
         ("count", ctypes.c_int),
         ("victim", ctypes.c_int),
         ("code", ctypes.c_int),
+        ("pace", ctypes.c_int),
         ("calls", ctypes.c_char * 96 * 4096),
     ]
 
@@ -36,6 +39,9 @@ class Faults:
             "LD_PRELOAD": str(BUILD / "tests/stress/libfaults.so"),
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
         }
+
+    def set_pace(self, pace: str) -> None:
+        self.panel.pace = PACES[pace]
 
     @contextmanager
     def striking(self, victim: int, fault: str = "kill") -> Iterator[None]:

@@ -9,13 +9,13 @@ import pytest
 
 from editing import add_chat, add_family, do, offering, plan, send, snapshot, trash, worked
 from effort import POINTS, chance
-from faults import CODES, Faults
+from faults import CODES, PACES, Faults
 from mounting import Mount, wait_for
 from reading import ids, texts
 from redacting import KEY, MARKER, finish, keeps_blobs, places
 
 # Calls that change no history.
-BOOKKEEPING = re.compile(r"^sync |\.undo(-journal)?$|^(truncate|unlink) .*-wal$")
+BOOKKEEPING = re.compile(r"^sync |\.undo(-journal)?$|^(truncate|unlink) .*-wal$|-shm$")
 
 
 class Rig:
@@ -69,10 +69,22 @@ def databases(directory):
     return [path for path in found if "unfinished-backup" not in str(path)]
 
 
+def ask(path, pragma):
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+        return database.execute(f"PRAGMA {pragma}").fetchall()
+
+
 def check_integrity(directory):
     for path in databases(directory):
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
-            assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)], path
+        assert ask(path, "integrity_check") == [("ok",)], path
+
+
+def extent(home):
+    """How much each file and table holds, which no new id or time alters."""
+    return {
+        name: len(content[1] if isinstance(content, tuple) else content)
+        for name, content in snapshot(home).items()
+    }
 
 
 def without_parts(shown):
@@ -96,6 +108,9 @@ class Edit:
 
     def check_whole(self, rig, shown):
         assert shown in (rig.before, rig.after)
+
+    def is_finished(self, rig, shown):
+        return shown == rig.after and extent(rig.home) == rig.extent_after
 
     def check_way_on(self, rig):
         """What the user does next works, and leaves no trace of the fault."""
@@ -175,6 +190,9 @@ class Purge(Restore):
         super().__init__(Edit("delete"))
         self.verb = "purge"
 
+    def is_finished(self, rig, shown):
+        return True  # it has but one step
+
     def check_way_on(self, rig):
         do(rig.mounted.root, "purge", "all")
         assert (trash(rig.mounted), rig.shown()) == ([], rig.after)
@@ -219,6 +237,9 @@ class Reclaim(Irreversible):
             with closing(sqlite3.connect(path)) as database:
                 database.executescript("CREATE TABLE t AS SELECT zeroblob(50000); DROP TABLE t")
 
+    def is_finished(self, rig, shown):
+        return all(ask(path, "freelist_count") == [(0,)] for path in databases(rig.home))
+
     def check_way_on(self, rig):
         super().check_way_on(rig)
         assert snapshot(rig.home) == rig.original
@@ -230,6 +251,9 @@ class Backup(Edit):
 
     def target(self, rig):
         return rig.mounted.root, f"run {self.directory}"
+
+    def is_finished(self, rig, shown):
+        return self.directory.exists()
 
     def check_way_on(self, rig):
         if not self.directory.exists():
@@ -257,17 +281,16 @@ OPERATIONS = {
 }
 
 
-def count_changes(calls):
-    return sum(not BOOKKEEPING.search(call) for call in calls)
-
-
-def rehearse(rig, operation):
-    """Notes what the operation starts from and ends with, and returns the calls that it makes."""
+def set_up(rig, operation):
     rig.original = snapshot(rig.home)
     rig.mount()
     operation.prepare(rig)
     rig.before = rig.shown()
     rig.save()
+
+
+def rehearse(rig, operation):
+    """Notes what the operation ends with, and returns the calls that it makes."""
     rig.reset()
     rig.mount()
     directory, line = operation.target(rig)
@@ -275,28 +298,28 @@ def rehearse(rig, operation):
         do(directory, operation.verb, line)
     calls = rig.faults.calls()
     rig.after = rig.shown()
-    rig.changes = count_changes(calls)
+    rig.extent_after = extent(rig.home)
     return calls
 
 
-def choose_points(calls, *subject):
+def choose_points(calls, count, *subject):
     """Calls that differ from the one before come first: most others are SQLite's next page."""
     points = [(number, fault) for number in range(1, len(calls) + 1) for fault in CODES]
     chance(*subject).shuffle(points)
     points.sort(key=lambda point: point[0] > 1 and calls[point[0] - 1] == calls[point[0] - 2])
-    return points[:POINTS]
+    return points[:count]
 
 
 def strike(rig, operation, victim, fault):
     rig.reset()
     rig.mount()
     directory, line = operation.target(rig)
-    was_cut_short = False
+    had_begun = False
     with rig.faults.striking(victim, fault), suppress(*[OSError] * (fault == "kill")):
         outcome = send(directory, operation.verb, line)
     if fault == "kill":
         rig.mounted.kill()
-        was_cut_short = 0 < count_changes(rig.faults.calls()[: victim - 1]) < rig.changes
+        had_begun = not all(map(BOOKKEEPING.search, rig.faults.calls()[: victim - 1]))
     else:
         if not outcome.error:
             wait_for(lambda: rig.shown() == rig.after)
@@ -310,7 +333,7 @@ def strike(rig, operation, victim, fault):
     check_integrity(mounted.home)
     operation.check_whole(rig, shown)
     assert status["problems"] == []
-    if was_cut_short:
+    if had_begun and not operation.is_finished(rig, shown):
         assert [line for line in status["outcomes"] if "interrupted" in line]
     operation.check_way_on(rig)
 
@@ -325,9 +348,15 @@ def rig(builder, tmp_path):
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_an_edit_survives_a_fault_at_any_point(rig, name, request, record_property):
     operation = OPERATIONS[name]
-    calls = rehearse(rig, operation)
-    points = choose_points(calls, request.node.name)
-    for victim, fault in points:
-        print(f"{fault} at call {victim} of {len(calls)}: {calls[victim - 1]}")
-        strike(rig, operation, victim, fault)
-    record_property("points", len(points))
+    set_up(rig, operation)
+    paces = list(PACES) if databases(rig.home) else ["fast"]
+    paces = chance(request.node.name).sample(paces, min(len(paces), POINTS))
+    struck = 0
+    for pace in paces:
+        rig.faults.set_pace(pace)
+        calls = rehearse(rig, operation)
+        for victim, fault in choose_points(calls, POINTS // len(paces), request.node.name, pace):
+            print(f"{pace}, {fault} at call {victim} of {len(calls)}: {calls[victim - 1]}")
+            strike(rig, operation, victim, fault)
+            struck += 1
+    record_property("points", struck)

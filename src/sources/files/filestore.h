@@ -32,7 +32,7 @@ struct FileStore {
     Store store;
     const FileFormat *format;
     FileSet *files;
-    gboolean look_again; /* set by side_stamp() for a stamp that may change while no file does */
+    gboolean look_again; /* for a stamp or a failure that may change while no file does */
     gboolean has_listed;
     GMutex lock;
     GHashTable *listed; /* under `lock`: id -> array of the Sessions ever listed, one to a file */

@@ -24,9 +24,12 @@ add_project_arguments(
 cc.check_header('jsmn.h', required: true)
 fuse = dependency('fuse3', version: '>= 3.12', include_type: 'system')
 libraries = [
+  dependency('dl'),
   dependency('glib-2.0', version: '>= 2.74', include_type: 'system'),
   dependency('jansson', include_type: 'system'),
-  dependency('libcurl', version: '>= 7.78', include_type: 'system'),
+  # Only the headers: the library is loaded when it is first needed.
+  dependency('libcurl', version: '>= 7.78', include_type: 'system').partial_dependency(
+    compile_args: true, includes: true),
   dependency('libxxhash', include_type: 'system'),
   dependency('libzstd', include_type: 'system'),
   dependency('sqlite3', version: '>= 3.38', include_type: 'system'),

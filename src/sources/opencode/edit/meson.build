@@ -4,6 +4,7 @@ core_sources += files(
   'database.c',
   'delete.c',
   'files.c',
+  'libcurl.c',
   'outputs.c',
   'request.c',
   'run.c',

@@ -1,10 +1,10 @@
 #include "request.h"
 
 #include <arpa/inet.h>
-#include <curl/curl.h>
 
 #include "convofs/base/error.h"
 #include "convofs/base/limits.h"
+#include "libcurl.h"
 
 #define MAX_REPLY_BYTES MIB
 #define PATIENCE_MS 10000L
@@ -33,6 +33,7 @@ const char *request_origin(Arena *arena, const char *url)
 }
 
 typedef struct {
+    const Libcurl *curl;
     CURLM *multi;
     CURL *easy;
     struct curl_slist *headers;
@@ -41,10 +42,11 @@ typedef struct {
 
 static void transfer_clear(Transfer *transfer)
 {
-    curl_multi_remove_handle(transfer->multi, transfer->easy);
-    curl_easy_cleanup(transfer->easy);
-    curl_multi_cleanup(transfer->multi);
-    curl_slist_free_all(transfer->headers);
+    const Libcurl *curl = transfer->curl;
+    curl->multi_remove_handle(transfer->multi, transfer->easy);
+    curl->easy_cleanup(transfer->easy);
+    curl->multi_cleanup(transfer->multi);
+    curl->slist_free_all(transfer->headers);
     g_string_free(transfer->body, TRUE);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Transfer, transfer_clear)
@@ -56,58 +58,58 @@ static size_t receive(char *bytes, size_t size, size_t count, void *data)
     return body->len <= MAX_REPLY_BYTES ? size * count : 0;
 }
 
-static Transfer transfer_start(const Service *service, RequestKind kind, const char *path)
+static Transfer transfer_start(const Libcurl *curl, const Service *service, RequestKind kind,
+                               const char *path)
 {
-    static gsize is_ready;
-    if (g_once_init_enter(&is_ready)) {
-        curl_global_init(CURL_GLOBAL_NOTHING);
-        g_once_init_leave(&is_ready, TRUE);
-    }
-    CURL *easy = curl_easy_init();
-    Transfer transfer = {curl_multi_init(), easy,
-                         curl_slist_append(NULL, "Content-Type: application/json"),
+    CURL *easy = curl->easy_init();
+    Transfer transfer = {curl, curl->multi_init(), easy,
+                         curl->slist_append(NULL, "Content-Type: application/json"),
                          g_string_new(NULL)};
     g_autofree char *url = g_strconcat(service->origin, path, NULL);
-    curl_easy_setopt(easy, CURLOPT_URL, url);
-    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(easy, CURLOPT_PROXY, ""); /* whatever the environment says */
-    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, kind == REQUEST_WAIT ? 0L : PATIENCE_MS);
-    curl_easy_setopt(easy, CURLOPT_USERNAME, "opencode");
-    curl_easy_setopt(easy, CURLOPT_PASSWORD, service->password);
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer.headers);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer.body);
+    curl->easy_setopt(easy, CURLOPT_URL, url);
+    curl->easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl->easy_setopt(easy, CURLOPT_PROXY, ""); /* whatever the environment says */
+    curl->easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L);
+    curl->easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl->easy_setopt(easy, CURLOPT_TIMEOUT_MS, kind == REQUEST_WAIT ? 0L : PATIENCE_MS);
+    curl->easy_setopt(easy, CURLOPT_USERNAME, "opencode");
+    curl->easy_setopt(easy, CURLOPT_PASSWORD, service->password);
+    curl->easy_setopt(easy, CURLOPT_HTTPHEADER, transfer.headers);
+    curl->easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
+    curl->easy_setopt(easy, CURLOPT_WRITEDATA, transfer.body);
     if (kind != REQUEST_GET)
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, "{}");
-    curl_multi_add_handle(transfer.multi, easy);
+        curl->easy_setopt(easy, CURLOPT_POSTFIELDS, "{}");
+    curl->multi_add_handle(transfer.multi, easy);
     return transfer;
 }
 
 static gboolean transfer_wait(const Transfer *transfer, const Interrupt *interrupt, GError **error)
 {
+    const Libcurl *curl = transfer->curl;
     int count = 0;
-    while (curl_multi_perform(transfer->multi, &count) == CURLM_OK && count) {
+    while (curl->multi_perform(transfer->multi, &count) == CURLM_OK && count) {
         if (!interrupt_check(interrupt, error))
             return FALSE;
-        curl_multi_poll(transfer->multi, NULL, 0, INTERRUPT_POLL_US / G_TIME_SPAN_MILLISECOND,
-                        NULL);
+        curl->multi_poll(transfer->multi, NULL, 0, INTERRUPT_POLL_US / G_TIME_SPAN_MILLISECOND,
+                         NULL);
     }
-    const CURLMsg *done = curl_multi_info_read(transfer->multi, &count);
+    const CURLMsg *done = curl->multi_info_read(transfer->multi, &count);
     CURLcode result = done ? done->data.result : CURLE_FAILED_INIT;
     return result == CURLE_OK || error_set(error, EIO, "OpenCode's service did not answer: %s",
-                                           curl_easy_strerror(result));
+                                           curl->easy_strerror(result));
 }
 
 gboolean request_send(const Service *service, RequestKind kind, const char *path,
                       const Token **reply, GError **error)
 {
-    g_auto(Transfer) transfer = transfer_start(service, kind, path);
+    const Libcurl *curl = libcurl_load(error);
+    if (!curl)
+        return FALSE;
+    g_auto(Transfer) transfer = transfer_start(curl, service, kind, path);
     if (!transfer_wait(&transfer, service->interrupt, error))
         return FALSE;
     long status = 0;
-    curl_easy_getinfo(transfer.easy, CURLINFO_RESPONSE_CODE, &status);
+    curl->easy_getinfo(transfer.easy, CURLINFO_RESPONSE_CODE, &status);
     *reply =
         token_parse(service->arena, text_copy(service->arena, text_of_buffer(transfer.body)), NULL);
     return status / 100 == 2 ||

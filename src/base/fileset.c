@@ -12,6 +12,7 @@
 
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
+#include "convofs/base/hash.h"
 
 #define MAX_DEPTH 8
 #define REST_PER_WALK 200 /* times as long as the walk took */
@@ -32,19 +33,12 @@ struct FileSet {
     ino_t root_inode;
 };
 
-static void entry_free(gpointer data)
-{
-    FileEntry *entry = data;
-    g_free(entry->path);
-    g_free(entry);
-}
-
 FileSet *fileset_new(const char *root, FileFilter filter)
 {
     FileSet *set = g_new0(FileSet, 1);
     set->root = g_strdup(root);
     set->filter = filter;
-    set->entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free);
+    set->entries = g_hash_table_new_full(hash_table_string, g_str_equal, NULL, g_free);
     set->problems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     set->watched = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     set->inotify = file_is_remote(root) ? -1 : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
@@ -63,7 +57,7 @@ void fileset_free(FileSet *set)
 
 static guint64 entry_digest(const FileEntry *entry)
 {
-    return entry ? entry->stamp ^ g_str_hash(entry->relative) : 0;
+    return entry ? entry->stamp ^ hash_string(0, entry->relative) : 0;
 }
 
 static void remove_file(FileSet *set, const char *relative)
@@ -75,15 +69,16 @@ static void remove_file(FileSet *set, const char *relative)
 static void put_file(FileSet *set, const char *path, gsize relative_length,
                      const struct stat *status)
 {
-    FileEntry *entry = g_new(FileEntry, 1);
-    entry->path = g_strdup(path);
-    entry->relative = entry->path + strlen(path) - relative_length;
+    gsize length = strlen(path);
+    FileEntry *entry = g_malloc(sizeof *entry + length + 1);
+    entry->path = memcpy(entry + 1, path, length + 1);
+    entry->relative = entry->path + length - relative_length;
     entry->size = status->st_size;
     entry->modified = file_modified(status);
     entry->stamp = file_stamp(status);
     set->is_settled &= file_is_settled(status);
     set->digest += entry_digest(entry);
-    g_hash_table_insert(set->entries, (gpointer)entry->relative, entry);
+    g_hash_table_replace(set->entries, (gpointer)entry->relative, entry);
 }
 
 static void look_at_file(FileSet *set, const char *relative)
@@ -122,27 +117,65 @@ static void watch_directory(FileSet *set, const char *path, const char *relative
     g_ptr_array_add(paths, g_strdup(relative));
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): stops at MAX_DEPTH. */
-static void walk(FileSet *set, const char *relative, int depth)
+typedef struct {
+    FileSet *set;
+    GString *path;
+    gsize relative; /* where that starts, below the root and its slash */
+} Walk;
+
+static const char *relative_path(const Walk *walk)
 {
-    g_autofree char *path = g_build_filename(set->root, relative, NULL);
-    watch_directory(set, path, relative);
-    DIR *directory = opendir(path);
-    if (!directory) {
-        if (errno != ENOENT)
-            g_hash_table_insert(set->problems, g_strdup(path), g_strdup(g_strerror(errno)));
+    return walk->path->str + MIN(walk->relative, walk->path->len);
+}
+
+static DIR *open_directory(const Walk *walk, Fd parent, const char *name)
+{
+    watch_directory(walk->set, walk->path->str, relative_path(walk));
+    g_auto(Fd) fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (directory)
+        fd = -1;
+    else if (errno != ENOENT)
+        g_hash_table_insert(walk->set->problems, g_strdup(walk->path->str),
+                            g_strdup(g_strerror(errno)));
+    return directory;
+}
+
+static void visit_file(const Walk *walk, DIR *parent, const char *name)
+{
+    const char *relative = relative_path(walk);
+    struct stat status;
+    if (walk->set->filter(relative, FALSE) &&
+        fstatat(dirfd(parent), name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode))
+        put_file(walk->set, walk->path->str, strlen(relative), &status);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): stops at MAX_DEPTH. */
+static void visit_directory(const Walk *walk, Fd parent, const char *name, int depth)
+{
+    DIR *directory = open_directory(walk, parent, name);
+    if (!directory)
         return;
-    }
+    if (!g_str_has_suffix(walk->path->str, "/"))
+        g_string_append_c(walk->path, '/');
+    const gsize length = walk->path->len;
     for (const struct dirent *item; (item = readdir(directory));) {
         if (g_str_equal(item->d_name, ".") || g_str_equal(item->d_name, ".."))
             continue;
-        g_autofree char *child = g_build_filename(relative, item->d_name, NULL);
+        g_string_append(g_string_truncate(walk->path, length), item->d_name);
         if (!is_directory(directory, item, depth == 0))
-            look_at_file(set, child);
-        else if (depth < MAX_DEPTH && set->filter(child, TRUE))
-            walk(set, child, depth + 1);
+            visit_file(walk, directory, item->d_name);
+        else if (depth < MAX_DEPTH && walk->set->filter(relative_path(walk), TRUE))
+            visit_directory(walk, dirfd(directory), item->d_name, depth + 1);
     }
     closedir(directory);
+}
+
+static void walk_tree(FileSet *set)
+{
+    g_autoptr(GString) path = g_string_new(set->root);
+    Walk walk = {set, path, path->len + !g_str_has_suffix(set->root, "/")};
+    visit_directory(&walk, AT_FDCWD, set->root, 0);
 }
 
 static void walk_everything(FileSet *set, const struct stat *root)
@@ -155,7 +188,7 @@ static void walk_everything(FileSet *set, const struct stat *root)
     set->root_inode = root->st_ino;
     set->all_watched = S_ISDIR(root->st_mode);
     if (S_ISDIR(root->st_mode)) {
-        walk(set, "", 0);
+        walk_tree(set);
     } else if (S_ISREG(root->st_mode)) {
         g_autofree char *name = g_path_get_basename(set->root);
         put_file(set, set->root, strlen(name), root);

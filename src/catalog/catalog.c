@@ -4,9 +4,9 @@
 
 #include "arrange.h"
 #include "convofs/base/error.h"
-#include "convofs/base/hash.h"
 #include "convofs/base/ticker.h"
 #include "discovery.h"
+#include "grouping.h"
 
 #define FIRST_POLL_MS 100 /* which lists the stores that the cache stood in for */
 #define POLL_MS 250
@@ -38,56 +38,6 @@ struct Catalog {
     gpointer changed_data;
 };
 
-typedef struct {
-    guint64 key;
-    Session *session;
-} Copy;
-
-static int source_position(const Source *source)
-{
-    int position = 0;
-    while (source->agent->sources[position] != source)
-        position++;
-    return position;
-}
-
-/* Groups the copies of each session, the one to serve first. */
-static int compare_copies(gconstpointer left, gconstpointer right)
-{
-    const Copy *a = left;
-    const Copy *b = right;
-    if (a->key != b->key)
-        return a->key < b->key ? -1 : 1;
-    const Session *x = a->session;
-    const Session *y = b->session;
-    if (!x->store->backup != !y->store->backup)
-        return x->store->backup ? 1 : -1;
-    if (x->is_empty != y->is_empty)
-        return x->is_empty - y->is_empty;
-    if (x->store->source != y->store->source)
-        return source_position(x->store->source) - source_position(y->store->source);
-    if (x->rank != y->rank)
-        return x->rank > y->rank ? -1 : 1;
-    if (x->updated != y->updated)
-        return x->updated > y->updated ? -1 : 1;
-    return x->store == y->store ? strcmp(x->locator, y->locator) : 0;
-}
-
-static GArray *sorted_copies(const Catalog *catalog)
-{
-    GArray *copies = g_array_new(FALSE, FALSE, sizeof(Copy));
-    for (guint i = 0; i < catalog->inventories->len; i++) {
-        const GPtrArray *sessions = inventory_sessions(catalog->inventories->pdata[i]);
-        for (guint k = 0; k < sessions->len; k++) {
-            Session *session = sessions->pdata[k];
-            Copy copy = {conversation_key_for(session->store->source->agent, session->id), session};
-            g_array_append_val(copies, copy);
-        }
-    }
-    g_array_sort(copies, compare_copies);
-    return copies;
-}
-
 static View *date_workspaces(View *view)
 {
     for (guint i = 0; i < view->workspaces->len; i++) {
@@ -114,30 +64,14 @@ static void publish(Catalog *catalog, View *view)
 /* Hands each conversation its copies, and makes a new view if any name or place would differ. */
 static void regroup(Catalog *catalog)
 {
-    g_autoptr(GArray) copies = sorted_copies(catalog);
-    g_autoptr(GPtrArray) conversations =
-        g_ptr_array_new_with_free_func((GDestroyNotify)conversation_unref);
-    g_autoptr(GPtrArray) group = g_ptr_array_new();
     guint64 shape = 0;
-    for (guint i = 0; i < copies->len; i++) {
-        const Copy *copy = &g_array_index(copies, Copy, i);
-        shape = hash_number(shape ^ copy->key, arrange_shape(copy->session));
-        g_ptr_array_add(group, copy->session);
-        if (i + 1 < copies->len && copy[1].key == copy->key)
-            continue;
-        const Entry *known = catalog->view ? view_entry(catalog->view, copy->key) : NULL;
-        Conversation *conversation =
-            known ? conversation_ref(known->conversation) : conversation_new();
-        conversation_set_copies(conversation, (Session *const *)group->pdata, group->len);
-        g_ptr_array_add(conversations, conversation);
-        g_ptr_array_set_size(group, 0);
-    }
+    g_autoptr(GPtrArray) conversations =
+        group_sessions(catalog->inventories, catalog->view, &shape);
     if (catalog->view && shape == catalog->shape)
         date_workspaces(catalog->view);
     else
         publish(catalog,
                 date_workspaces(arrange_view(conversations, catalog->roots, catalog->version)));
-
     catalog->shape = shape;
 }
 
@@ -146,8 +80,7 @@ static void doubt_store(const Catalog *catalog, const Inventory *inventory)
     const GPtrArray *sessions = inventory_sessions(inventory);
     for (guint i = 0; i < sessions->len; i++) {
         const Session *session = sessions->pdata[i];
-        const Entry *entry = view_entry(
-            catalog->view, conversation_key_for(session->store->source->agent, session->id));
+        const Entry *entry = view_entry(catalog->view, session->key);
         conversation_doubt(entry->conversation);
     }
 }

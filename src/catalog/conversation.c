@@ -2,8 +2,6 @@
 
 #include <stdatomic.h>
 
-#include "convofs/base/hash.h"
-
 struct Conversation {
     GMutex lock;
     GPtrArray *copies;
@@ -16,16 +14,10 @@ static guint64 next_number(void)
     return ++last;
 }
 
-guint64 conversation_key_for(const Agent *agent, const char *id)
-{
-    return hash_string(hash_string(0, agent->word), id);
-}
-
 Conversation *conversation_new(void)
 {
     Conversation *conversation = g_atomic_rc_box_new0(Conversation);
     g_mutex_init(&conversation->lock);
-    conversation->copies = g_ptr_array_new();
     return conversation;
 }
 
@@ -81,7 +73,7 @@ static gboolean is_same_place(const Session *a, const Session *b)
 void conversation_set_copies(Conversation *conversation, Session *const *copies, guint count)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&conversation->lock);
-    if (conversation->copies->len == count &&
+    if (conversation->copies && conversation->copies->len == count &&
         memcmp(conversation->copies->pdata, copies, count * sizeof(gpointer)) == 0)
         return;
     g_autoptr(GPtrArray) old = conversation->copies;
@@ -89,7 +81,7 @@ void conversation_set_copies(Conversation *conversation, Session *const *copies,
     for (guint i = 0; i < count; i++)
         g_ptr_array_add(conversation->copies, session_ref(copies[i]));
     conversation->revision.number = next_number();
-    if (!old->len || !is_same_place(old->pdata[0], copies[0]))
+    if (!old || !is_same_place(old->pdata[0], copies[0]))
         conversation->revision.epoch = conversation->revision.number;
 }
 

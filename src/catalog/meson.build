@@ -3,7 +3,9 @@ core_sources += files(
   'catalog.c',
   'conversation.c',
   'discovery.c',
+  'grouping.c',
   'names.c',
+  'placing.c',
   'roots.c',
   'view.c',
 )

@@ -1,19 +1,54 @@
 #include "convofs/catalog/names.h"
 
+#include "convofs/base/hex.h"
 #include "convofs/base/timestamp.h"
 
+#define UNUSABLE "/\t\n"
 #define MAX_TITLE_CHARACTERS 48
 #define MAX_TITLE_BYTES 100
 /* A name may have only the start of a text. This much of it counts as showing it. */
 #define TELLING_BYTES 12
 
-char *name_from_text(Text clean, gsize max_bytes, const char *fallback)
+static Text usable_part(Text clean, gsize max_bytes)
 {
     while (clean.length &&
            (clean.data[0] == '.' || clean.data[0] == '-' || g_ascii_isspace(clean.data[0])))
         clean = text_skip(clean, 1);
-    char *name = text_dup(text_trim(text_head(clean, max_bytes)));
-    return name ? g_strdelimit(name, "/\t\n", '_') : g_strdup(fallback);
+    return text_trim(text_head(clean, max_bytes));
+}
+
+char *name_from_text(Text clean, gsize max_bytes, const char *fallback)
+{
+    char *name = text_dup(usable_part(clean, max_bytes));
+    return name ? g_strdelimit(name, UNUSABLE, '_') : g_strdup(fallback);
+}
+
+gboolean name_is_usable(const char *clean)
+{
+    Text text = text_of(clean);
+    return text.length && usable_part(text, NAME_MAX).length == text.length &&
+           !strpbrk(clean, UNUSABLE);
+}
+
+static gboolean is_ascii(char byte)
+{
+    return (guchar)byte < 0x80;
+}
+
+static gboolean is_in_word(const char *character, gboolean follows_word)
+{
+    if (is_ascii(*character))
+        return g_ascii_isalnum(*character);
+    gunichar code = g_utf8_get_char(character);
+    return g_unichar_isalnum(code) || (follows_word && g_unichar_ismark(code));
+}
+
+static void append_lower(GString *name, const char *character)
+{
+    if (is_ascii(*character))
+        g_string_append_c(name, g_ascii_isupper(*character) ? *character | 0x20 : *character);
+    else
+        g_string_append_unichar(name, g_unichar_tolower(g_utf8_get_char(character)));
 }
 
 /* Appends the title's words in lower case, joined by "-", and cut between words where it can be. */
@@ -26,9 +61,8 @@ static void append_words(GString *name, const char *title)
     gboolean in_word = FALSE;
     guint count = 0;
     for (const char *at = composed ? composed : title; *at; at = g_utf8_next_char(at)) {
-        gunichar character = g_utf8_get_char(at);
         gboolean was_in_word = in_word;
-        in_word = g_unichar_isalnum(character) || (in_word && g_unichar_ismark(character));
+        in_word = is_in_word(at, was_in_word);
         if (!in_word)
             continue;
         if (count++ >= MAX_TITLE_CHARACTERS || name->len - start >= MAX_TITLE_BYTES) {
@@ -40,22 +74,25 @@ static void append_words(GString *name, const char *title)
             last_word = name->len;
             g_string_append_c(name, '-');
         }
-        g_string_append_unichar(name, g_unichar_tolower(character));
+        append_lower(name, at);
     }
     if (name->len == start)
         g_string_append(name, "untitled");
 }
 
-char *name_for_session(gint64 created, const char *title, const Agent *agent, guint64 key,
-                       int digits)
+void name_append_session(GString *name, gint64 created, const char *title, const Agent *agent,
+                         guint64 key, int digits)
 {
-    GString *name = g_string_sized_new(80);
     timestamp_append(name, created, TIMESTAMP_DATE);
     g_string_append_c(name, '_');
     append_words(name, title ? title : "");
-    g_string_append_printf(name, "_%s-%0*" G_GINT64_MODIFIER "x", agent->word, digits,
-                           key >> (64 - 4 * digits));
-    return g_string_free(name, FALSE);
+    g_string_append_c(name, '_');
+    g_string_append(name, agent->word);
+    g_string_append_c(name, '-');
+    guint64 bytes = GUINT64_TO_BE(key);
+    char hex[2 * sizeof bytes];
+    hex_encode((Text){(const char *)&bytes, sizeof bytes}, hex);
+    g_string_append_len(name, hex, digits);
 }
 
 gboolean name_shows_text(const char *name, const char *text)

@@ -8,6 +8,14 @@ View *view_ref(const View *view)
     return g_atomic_rc_box_acquire((View *)view);
 }
 
+static void entry_clear(Entry *entry)
+{
+    conversation_unref(entry->conversation);
+    g_ptr_array_unref(entry->copies);
+    if (entry->children->len)
+        g_ptr_array_unref(entry->children);
+}
+
 static void view_clear(gpointer data)
 {
     View *view = data;
@@ -16,8 +24,12 @@ static void view_clear(gpointer data)
     g_hash_table_unref(view->entries_by_key);
     for (Order order = 0; order < ORDER_COUNT; order++)
         g_ptr_array_unref(view->in_order[order]);
+    for (guint i = 0; i < view->entries->len; i++)
+        entry_clear(view->entries->pdata[i]);
     g_ptr_array_unref(view->entries);
     g_ptr_array_unref(view->workspaces);
+    g_ptr_array_unref(view->no_children);
+    arena_free(view->arena);
 }
 
 void view_unref(View *view)

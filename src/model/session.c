@@ -1,5 +1,6 @@
 #include "convofs/model/session.h"
 
+#include "convofs/base/hash.h"
 #include "convofs/base/limits.h"
 #include "convofs/base/text.h"
 #include "convofs/base/timestamp.h"
@@ -73,6 +74,17 @@ static void tidy_directory(Arena *arena, char **directory)
         path[length - 1] = '\0';
 }
 
+static guint64 shape_of(const Session *session)
+{
+    const char *const facts[] = {
+        session->id,       session->parent_id, session->title,         session->directory,
+        session->checkout, session->host,      session->directory_slug};
+    guint64 shape = (guint64)session->created;
+    for (gsize i = 0; i < G_N_ELEMENTS(facts); i++)
+        shape = hash_string(shape, facts[i]);
+    return shape;
+}
+
 void session_tidy(Session *session)
 {
     g_autoptr(Arena) arena = arena_new();
@@ -89,4 +101,5 @@ void session_tidy(Session *session)
     session->updated = MAX(timestamp_checked(session->updated), session->created);
     if (!session->created)
         session->created = session->updated;
+    session->shape = shape_of(session);
 }

@@ -1,5 +1,7 @@
 #include "findings.h"
 
+#include "convofs/base/hash.h"
+
 typedef struct {
     Findings *owner;
     gpointer finding;
@@ -25,9 +27,10 @@ static void slot_free(gpointer data)
 Findings *findings_new(const FindingType *type)
 {
     Findings *findings = g_new(Findings, 1);
-    *findings = (Findings){.type = type,
-                           .slots = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, slot_free),
-                           .listing = 1};
+    *findings =
+        (Findings){.type = type,
+                   .slots = g_hash_table_new_full(hash_table_string, g_str_equal, NULL, slot_free),
+                   .listing = 1};
     return findings;
 }
 

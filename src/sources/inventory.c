@@ -64,6 +64,7 @@ void inventory_add(Inventory *inventory, Session *session)
         session_unref(session);
         return;
     }
+    session->key = conversation_key_for(inventory->store->source->agent, session->id);
     findings_add(inventory->by_locator, session);
     g_ptr_array_add(inventory->added, session_ref(session));
 }

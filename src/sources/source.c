@@ -1,7 +1,13 @@
 #include "convofs/sources/source.h"
 
 #include "convofs/base/error.h"
+#include "convofs/base/hash.h"
 #include "convofs/sources/holdings.h"
+
+guint64 conversation_key_for(const Agent *agent, const char *id)
+{
+    return hash_string(hash_string(0, agent->word), id);
+}
 
 const char *home_variable(const Home *home, const char *name)
 {

@@ -5,9 +5,16 @@
 
 static const Agent AGENT = {.word = "agent"};
 
+static char *name_for(const char *title, int digits)
+{
+    GString *name = g_string_new(NULL);
+    name_append_session(name, NOON, title, &AGENT, KEY, digits);
+    return g_string_free(name, FALSE);
+}
+
 static void assert_titled(const char *title, const char *words)
 {
-    g_autofree char *name = name_for_session(NOON, title, &AGENT, KEY, 6);
+    g_autofree char *name = name_for(title, 6);
     g_autofree char *expected = g_strconcat("2026-03-01_", words, "_agent-03a9c1", NULL);
     g_assert_cmpstr(name, ==, expected);
 }
@@ -71,8 +78,9 @@ static void any_text_gives_a_usable_name(void)
         for (int count = g_rand_int_range(random, 0, round % 2 ? 5 : 300); count > 0; count--)
             g_string_append(text, PIECES[g_rand_int_range(random, 0, G_N_ELEMENTS(PIECES))]);
         g_autofree char *file = name_from_text(text_of_buffer(text), NAME_MAX, "fallback");
-        g_autofree char *session = name_for_session(NOON, text->str, &AGENT, KEY, 16);
+        g_autofree char *session = name_for(text->str, 16);
         assert_usable(file);
+        g_assert_cmpint(name_is_usable(text->str), ==, g_str_equal(file, text->str));
         assert_usable(session);
         g_assert_true(names_differ_only_in_title(session, "2026-03-01_x_agent-03a9c1d2e3f40516"));
     }

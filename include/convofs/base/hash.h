@@ -23,3 +23,9 @@ static inline guint64 hash_number(guint64 hash, guint64 number)
     guint64 bytes = GUINT64_TO_LE(number);
     return hash_bytes(hash, &bytes, sizeof bytes);
 }
+
+/* For a GHashTable of long strings, such as paths, on which g_str_hash() is slow. */
+static inline guint hash_table_string(gconstpointer string)
+{
+    return (guint)hash_string(0, string);
+}

@@ -8,9 +8,7 @@
 
 typedef struct Conversation Conversation;
 
-/* A hash of the agent and id: the same on every mount. */
-guint64 conversation_key_for(const Agent *agent, const char *id);
-
+/* It must be given copies before anything else. */
 Conversation *conversation_new(void);
 Conversation *conversation_ref(Conversation *conversation);
 void conversation_unref(Conversation *conversation);

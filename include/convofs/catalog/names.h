@@ -6,9 +6,12 @@
 /* `clean` with as little changed as will do; `fallback` where nothing is left. For g_free(). */
 char *name_from_text(Text clean, gsize max_bytes, const char *fallback);
 
-/* "2027-01-02_fix-login-redirect_opencode-3fa9c1", with `digits` of the key. For g_free(). */
-char *name_for_session(gint64 created, const char *title, const Agent *agent, guint64 key,
-                       int digits);
+/* Whether it would change nothing. */
+gboolean name_is_usable(const char *clean);
+
+/* "2027-01-02_fix-login-redirect_opencode-3fa9c1", with `digits` of the key. */
+void name_append_session(GString *name, gint64 created, const char *title, const Agent *agent,
+                         guint64 key, int digits);
 
 /* Whether `other` is what `session_name` would be, or once was, under some title. */
 gboolean names_differ_only_in_title(const char *session_name, const char *other);

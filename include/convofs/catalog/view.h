@@ -32,8 +32,8 @@ typedef struct Entry {
     struct Entry *parent;
     gboolean is_nested;  /* listed under its parent: FALSE with none, or past the depth limit */
     GPtrArray *children; /* of Entry, by name */
-    char *name;
-    char *link_name; /* in by-id */
+    const char *name;
+    const char *link_name; /* in by-id */
     guint position[ORDER_COUNT];
     guint64 shape; /* a hash of its path, facts and children */
 
@@ -55,6 +55,8 @@ typedef struct {
     GHashTable *entries_by_key;
     GHashTable *entries_by_link;
     GHashTable *workspaces_by_key;
+    Arena *arena;           /* of the entries and their names */
+    GPtrArray *no_children; /* shared by those that have none */
 } View;
 
 View *view_ref(const View *view);

@@ -42,6 +42,10 @@ typedef struct {
     Activity activity;
     gboolean archived;
     gboolean is_empty; /* surely has no messages, and so gives way to any other copy */
+
+    /* Whoever takes it from the source sets these. */
+    guint64 key;   /* conversation_key_for() */
+    guint64 shape; /* a hash of all that decides its name and place */
 } Session;
 
 Session *session_new(Store *store, const char *locator, guint64 stamp);
@@ -55,5 +59,5 @@ gint64 session_run_deadline(const Session *session);
 /* Replaces the title with a better one, unless that is blank. */
 void session_retitle(Session *session, Text title);
 
-/* Cleans the strings and makes the times usable. For whoever takes a session from a source. */
+/* Cleans the strings, makes the times usable and sets the shape, for whoever takes it over. */
 void session_tidy(Session *session);

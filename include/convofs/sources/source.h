@@ -27,6 +27,9 @@ typedef struct {
 /* Every supported agent, ending in NULL. */
 extern const Agent *const AGENTS[];
 
+/* What all copies of a session share: a hash of the agent and id, the same on every mount. */
+guint64 conversation_key_for(const Agent *agent, const char *id);
+
 /* A home directory to look under. */
 typedef struct {
     const char *directory;

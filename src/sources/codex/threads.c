@@ -1,6 +1,7 @@
 #include "threads.h"
 
 #include "convofs/base/error.h"
+#include "convofs/base/hash.h"
 
 /* Forks of forks; past this many, earlier history counts as missing. */
 #define MAX_ANCESTORS 256
@@ -14,7 +15,7 @@ struct Threads {
 
 static GHashTable *table_new(GDestroyNotify free_value)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_value);
+    return g_hash_table_new_full(hash_table_string, g_str_equal, NULL, free_value);
 }
 
 static void set_tables(Threads *threads, GHashTable *by_path, GHashTable *by_id,

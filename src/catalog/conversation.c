@@ -6,6 +6,7 @@ struct Conversation {
     GMutex lock;
     GPtrArray *copies;
     Revision revision;
+    _Atomic gint64 updated; /* the served copy's, for sorting without a lock */
 };
 
 static guint64 next_number(void)
@@ -60,9 +61,7 @@ Revision conversation_revision(Conversation *conversation)
 
 gint64 conversation_updated(Conversation *conversation)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&conversation->lock);
-    const Session *served = conversation->copies->pdata[0];
-    return served->updated;
+    return conversation->updated;
 }
 
 static gboolean is_same_place(const Session *a, const Session *b)
@@ -80,6 +79,7 @@ void conversation_set_copies(Conversation *conversation, Session *const *copies,
     conversation->copies = g_ptr_array_new_full(count, (GDestroyNotify)session_unref);
     for (guint i = 0; i < count; i++)
         g_ptr_array_add(conversation->copies, session_ref(copies[i]));
+    conversation->updated = copies[0]->updated;
     conversation->revision.number = next_number();
     if (!old || !is_same_place(old->pdata[0], copies[0]))
         conversation->revision.epoch = conversation->revision.number;

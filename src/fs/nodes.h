@@ -43,6 +43,7 @@ typedef struct Node {
 
     _Atomic(gint64) replaced_at;    /* when its file was found to have changed otherwise, or 0 */
     atomic_bool is_named;           /* looked up, rather than listed, and not asked about since */
+    atomic_bool has_had_lookup;     /* of a name in it */
     _Atomic(GBytes *) late_content; /* too slow to make in a lookup; set once, and owned */
     atomic_uint nudges;             /* nanoseconds added to its mtime */
 

@@ -8,6 +8,7 @@
 
 #define FOREVER (365.0 * 24 * 60 * 60)
 #define DOT_ENTRIES 2
+#define TRIAL_ENTRIES 8
 
 /* An open directory. */
 typedef struct {
@@ -76,6 +77,7 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
     g_auto(Call) call = call_for_request(request, parent);
     g_autoptr(GError) error = NULL;
     call.is_lookup = TRUE;
+    call.node->has_had_lookup = true;
     guint64 version = call_version(&call);
     g_autoptr(Node) child = call_find(&call, name, &error);
     struct fuse_entry_param entry = {0};
@@ -180,6 +182,15 @@ void reading_finish(Service *service)
         listing_close(service, g_queue_peek_head(&service->listings));
 }
 
+/*
+ * Attributes make the kernel set up an inode for each entry, which is most of what a listing costs.
+ * So they wait for a lookup in the directory: `ls -l` makes one after a short first reply.
+ */
+static gboolean lists_only_names(const Node *directory)
+{
+    return directory->type->is_wide && !directory->has_had_lookup;
+}
+
 static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
     g_auto(Call) call = call_for_request(request, id);
@@ -192,7 +203,7 @@ static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     listing->hides_marks = removal_note_opendir(&call, &listing->remover);
     file->fh = GPOINTER_TO_SIZE(listing);
     file->cache_readdir = file->keep_cache =
-        !call.node->type->lists_afresh && !listing->hides_marks;
+        !call.node->type->lists_afresh && !listing->hides_marks && !lists_only_names(call.node);
     if (fuse_reply_open(request, file) != 0)
         listing_close(call.service, listing);
 }
@@ -238,7 +249,7 @@ static gboolean add_entry(Call *call, const Listing *listing, guint position, GS
     gsize size = fuse_add_direntry_plus(call->request, NULL, 0, name, &entry, 0);
     if (reply->len + size > room)
         return FALSE;
-    if (position >= DOT_ENTRIES && !node->type->is_volatile)
+    if (position >= DOT_ENTRIES && !node->type->is_volatile && !lists_only_names(call->node))
         introduce(call, node, listing->version, &entry, NULL);
     g_string_set_size(reply, reply->len + size);
     fuse_add_direntry_plus(call->request, reply->str + reply->len - size, size, name, &entry,
@@ -259,8 +270,10 @@ static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t
     if (call_version(&call) != listing->version)
         call.changes = 0; /* the kernel is caching an old listing: have it swept */
     g_autoptr(GString) reply = g_string_new(NULL);
-    for (off_t position = offset; position >= 0 && position < listing->children->len + DOT_ENTRIES;
-         position++) {
+    off_t end = listing->children->len + DOT_ENTRIES;
+    if (offset == 0 && lists_only_names(call.node))
+        end = MIN(end, TRIAL_ENTRIES);
+    for (off_t position = offset; position >= 0 && position < end; position++) {
         if (!add_entry(&call, listing, (guint)position, reply, size))
             break;
     }

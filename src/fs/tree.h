@@ -68,6 +68,7 @@ struct NodeType {
     /* A directory: fixed names, up to one with no name, and then any others, as candidates. */
     const NodeEntry *entries;
     gboolean lists_afresh;                        /* the kernel does not cache the listing */
+    gboolean is_wide;                             /* long, and often listed for its names alone */
     gboolean (*open)(Call *call, GError **error); /* may wait, which list() should not */
     /* Removing it does only this, and removing anything in it does nothing. */
     void (*forget)(Call *call);

@@ -75,6 +75,7 @@ static const NodeType workspace_directory = {
     .version = workspace_version,
     .stat = workspace_stat,
     .entries = WORKSPACE_ENTRIES,
+    .is_wide = TRUE,
     .list = list_sessions,
     .find = find_session,
 };

@@ -121,12 +121,14 @@ void text_append_excerpt(GString *out, Text clean, gsize max_bytes)
 {
     clean = text_trim(clean);
     Text shown = text_trim(text_head(clean, max_bytes));
+    gsize length = out->len;
+    char *bytes = g_string_set_size(out, length + shown.length)->str;
     for (gsize i = 0; i < shown.length; i++) {
-        if (!g_ascii_isspace(shown.data[i]))
-            g_string_append_c(out, shown.data[i]);
-        else if (!g_ascii_isspace(shown.data[i - 1]))
-            g_string_append_c(out, ' ');
+        gboolean is_space = g_ascii_isspace(shown.data[i]);
+        bytes[length] = (char)(is_space ? ' ' : shown.data[i]);
+        length += !is_space || bytes[length - 1] != ' ';
     }
+    g_string_truncate(out, length);
     if (shown.length < clean.length)
         g_string_append(out, "…");
 }

@@ -1,4 +1,5 @@
 /* recent/ and by-id/: other ways to reach a session. */
+#include "convofs/base/hash.h"
 #include "tree.h"
 
 #define RECENT_SESSIONS 50
@@ -13,12 +14,24 @@ static gboolean generate_link(Call *call, GString *target, GError **error)
     return TRUE;
 }
 
-static const NodeType session_link = {
-    .mode = MODE_LINK, .is_volatile = TRUE, .stat = session_stat, .generate = generate_link};
+static guint64 link_version(Call *call)
+{
+    const Entry *entry = call_entry(call, NULL);
+    return entry ? hash_number(hash_string(entry->shape, entry->link_name),
+                               (guint64)conversation_updated(entry->conversation))
+                 : 0;
+}
+
+#define SESSION_LINK .mode = MODE_LINK, .stat = session_stat, .generate = generate_link
+
+/* Scripts go through thousands of these, several times each, so the kernel keeps them. */
+static const NodeType id_link = {SESSION_LINK, .version = link_version};
+static const NodeType recent_link = {SESSION_LINK, .is_volatile = TRUE};
 
 static Node *link_new(Node *directory, const char *name, const Entry *entry)
 {
-    Node *link = node_new(directory, &session_link, name);
+    Node *link =
+        node_new(directory, directory->type == &by_id_directory ? &id_link : &recent_link, name);
     link->key = entry->key;
     return link;
 }
@@ -39,6 +52,7 @@ static Node *find_by_id(Call *call, const char *name, GError **error G_GNUC_UNUS
 }
 
 const NodeType by_id_directory = {.mode = MODE_DIRECTORY,
+                                  .is_wide = TRUE,
                                   .version = view_version,
                                   .lists_afresh = TRUE,
                                   .list = list_by_id,

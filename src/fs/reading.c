@@ -138,7 +138,7 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
 {
     g_auto(Call) call = call_for_request(request, id);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_sized_new(size);
     guint64 version = call_version(&call);
     Span range = {offset, (gint64)size};
     if (!call_read(&call, range, out, &error) && error_code(error) == ESTALE) {

@@ -22,6 +22,7 @@
 typedef struct {
     Layout *layout;
     Lru *chunks;
+    gboolean caches_messages;
     Renderer renderer;
     Checkpoint at; /* its offsets and bookmark are those of the block's start */
     Checkpoint block_start;
@@ -175,8 +176,8 @@ static void end_block(Builder *builder, gboolean is_last)
         const GString *text = builder->renderer.out[stream];
         block.hash[stream] = hash_bytes(0, text->str, text->len);
         builder->at.offset[stream] += text->len;
-        if (builder->at.offset[stream] <= CACHED_MESSAGE_BYTES ||
-            (is_last && text->len <= CACHED_MESSAGE_BYTES))
+        if ((stream != STREAM_MESSAGES || builder->caches_messages) &&
+            (is_last ? text->len : builder->at.offset[stream]) <= CACHED_MESSAGE_BYTES)
             g_bytes_unref(cache_chunk(builder->chunks, block.hash[stream], text));
     }
     g_array_append_val(builder->layout->blocks, block);
@@ -231,7 +232,8 @@ static Checkpoint reuse(Layout *layout, const Layout *previous, GHashTable *note
     return at;
 }
 
-gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, GError **error)
+gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, gboolean caches_messages,
+                      GError **error)
 {
     if (previous && previous->revision.epoch != layout->revision.epoch)
         previous = NULL;
@@ -246,7 +248,13 @@ gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, GError **er
         layout_has_style(previous, &layout->preset, layout->directory))
         at = reuse(layout, previous, noted);
     Style style = layout_style(layout);
-    Builder builder = {layout, chunks, renderer_start(&style, &at.bookmark), at, at, noted, 0};
+    Builder builder = {.layout = layout,
+                       .chunks = chunks,
+                       .caches_messages = caches_messages,
+                       .renderer = renderer_start(&style, &at.bookmark),
+                       .at = at,
+                       .block_start = at,
+                       .noted = noted};
     gboolean ok = add_records(&builder, &stepper, error);
     renderer_clear(&builder.renderer);
 

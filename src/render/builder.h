@@ -9,9 +9,11 @@ Layout *layout_new(const Entry *entry, Format format, const Preset *preset);
 
 /*
  * Fills it in by decoding the session, or only what differs from `previous`, which may be NULL and
- * gives up its memo. The text that passes by goes into `chunks`, as GBytes under their hashes.
+ * gives up its memo. The text that passes by goes into `chunks`, as GBytes under their hashes;
+ * that of the messages only if `caches_messages`.
  */
-gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, GError **error);
+gboolean layout_build(Layout *layout, Layout *previous, Lru *chunks, gboolean caches_messages,
+                      GError **error);
 
 /* A reference to one block of a stream. ESTALE where it no longer comes out as it did. */
 GBytes *layout_render_block(const Layout *layout, guint index, Stream stream, Lru *chunks,

@@ -1,5 +1,7 @@
 #include "convofs/render/library.h"
 
+#include <stdatomic.h>
+
 #include "builder.h"
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
@@ -11,11 +13,15 @@
 #define CHUNK_CACHE_BYTES (16 * MIB)
 #define BUILD_ATTEMPTS 3 /* a running agent can remove a record between outline and decoding */
 
+/* After this many, whoever is reading wants only transcripts or sizes. */
+#define MAX_UNREAD_LAYOUTS 64
+
 struct Library {
     Catalog *catalog;
     ReadAhead *readahead;
     Lru *layouts;
     Lru *chunks; /* by the hash of their bytes, so forks and later revisions share them */
+    atomic_uint unread_layouts; /* made since a message was last read */
 
     GMutex lock; /* guards the rest, and is never held for I/O */
     GCond built;
@@ -144,10 +150,11 @@ static Layout *build(Library *library, const Entry *entry, Format format, Layout
                      GError **error)
 {
     Preset preset = library_preset(library);
+    gboolean caches_messages = library->unread_layouts++ < MAX_UNREAD_LAYOUTS;
     for (int attempt = 1;; attempt++) {
         g_autoptr(Layout) layout = layout_new(entry, format, &preset);
         g_autoptr(GError) failure = NULL;
-        if (layout_build(layout, previous, library->chunks, &failure)) {
+        if (layout_build(layout, previous, library->chunks, caches_messages, &failure)) {
             note_problems(library, entry, layout, NULL);
             return g_steal_pointer(&layout);
         }
@@ -224,8 +231,10 @@ gboolean library_read(Library *library, const Entry *entry, const Layout *layout
     return TRUE;
 }
 
-GBytes *library_cached_block(Library *library, guint64 hash)
+GBytes *library_cached_block(Library *library, Stream stream, guint64 hash)
 {
+    if (stream == STREAM_MESSAGES)
+        library->unread_layouts = 0;
     return lru_get(library->chunks, hash);
 }
 

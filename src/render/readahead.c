@@ -4,8 +4,11 @@
 
 #define MAX_GAP 8 /* a glob passes over sub-sessions */
 #define STEPS_TO_BELIEVE 3
-#define SESSIONS_AHEAD 12
 #define MAX_THREADS 4
+#define MAX_RUNS 8 /* each of rg's threads goes its own way */
+
+/* A walk of the tree reads the messages too, which must still be cached when it comes to them. */
+static const guint SESSIONS_AHEAD[] = {[ORDER_OF_TREE] = 3, [ORDER_OF_LINKS] = 12};
 
 /* A reader's way through one order of the sessions. */
 typedef struct {
@@ -21,7 +24,8 @@ struct ReadAhead {
     gpointer data;
     GMutex lock; /* guards the rest */
     GThreadPool *pool;
-    Run runs[ORDER_COUNT];
+    Run through_links;
+    Run through_tree[MAX_RUNS]; /* the latest first */
 };
 
 static void prepare_session(gpointer key, gpointer data)
@@ -52,13 +56,25 @@ void readahead_free(ReadAhead *readahead)
     g_free(readahead);
 }
 
+/* Brings to the front the run that `position` continues, or else the oldest. */
+static Run *choose_run(Run *runs, gint64 position)
+{
+    guint chosen = 0;
+    while (chosen < MAX_RUNS - 1 && ABS(position - runs[chosen].position) > MAX_GAP)
+        chosen++;
+    Run run = runs[chosen];
+    memmove(runs + 1, runs, chosen * sizeof run);
+    runs[0] = run;
+    return runs;
+}
+
 /* Returns whether the reader has now gone the same way for long enough. */
 static gboolean follow(Run *run, gint64 position)
 {
     gint64 gap = position - run->position;
     int direction = gap > 0 ? 1 : -1;
     if (gap == 0)
-        return FALSE;
+        return run->steps > STEPS_TO_BELIEVE;
     if (ABS(gap) > MAX_GAP || direction != run->direction)
         *run = (Run){.direction = direction, .asked = position};
     run->position = position;
@@ -67,11 +83,11 @@ static gboolean follow(Run *run, gint64 position)
     return ++run->steps > STEPS_TO_BELIEVE;
 }
 
-static void ask_ahead(ReadAhead *readahead, Run *run, const GPtrArray *order)
+static void ask_ahead(ReadAhead *readahead, Run *run, const GPtrArray *order, guint ahead)
 {
     for (gint64 next = run->asked + run->direction;
-         ABS(next - run->position) <= SESSIONS_AHEAD && next >= 0 && next < order->len &&
-         g_thread_pool_unprocessed(readahead->pool) < SESSIONS_AHEAD;
+         ABS(next - run->position) <= ahead && next >= 0 && next < order->len &&
+         g_thread_pool_unprocessed(readahead->pool) < SESSIONS_AHEAD[ORDER_OF_LINKS];
          next += run->direction) {
         g_thread_pool_push(readahead->pool,
                            GSIZE_TO_POINTER(((const Entry *)order->pdata[next])->key), NULL);
@@ -82,10 +98,15 @@ static void ask_ahead(ReadAhead *readahead, Run *run, const GPtrArray *order)
 void readahead_note(ReadAhead *readahead, const Entry *entry)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&readahead->lock);
-    for (Order order = 0; order < ORDER_COUNT; order++) {
-        if (!follow(&readahead->runs[order], entry->position[order]))
-            continue;
-        g_autoptr(View) view = catalog_view(readahead->catalog);
-        ask_ahead(readahead, &readahead->runs[order], view->in_order[order]);
+    /* Ids often sort by time, so going through the links looks like many walks of the tree too. */
+    Order order = ORDER_OF_LINKS;
+    Run *run = &readahead->through_links;
+    if (!follow(run, entry->position[order])) {
+        order = ORDER_OF_TREE;
+        run = choose_run(readahead->through_tree, entry->position[order]);
+        if (!follow(run, entry->position[order]))
+            return;
     }
+    g_autoptr(View) view = catalog_view(readahead->catalog);
+    ask_ahead(readahead, run, view->in_order[order], SESSIONS_AHEAD[order]);
 }

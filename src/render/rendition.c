@@ -91,7 +91,8 @@ gboolean rendition_read(const Rendition *rendition, Library *library, const Entr
         Span part = overlap(range, piece->span);
         if (part.length <= 0)
             continue;
-        g_autoptr(GBytes) bytes = library_cached_block(library, piece->block_hash);
+        g_autoptr(GBytes) bytes =
+            library_cached_block(library, rendition->stream, piece->block_hash);
         if (!bytes && !(bytes = render_piece(rendition, piece, library, entry, error)))
             return FALSE;
         text_append(

@@ -27,7 +27,7 @@ gboolean library_read(Library *library, const Entry *entry, const Layout *layout
                       Span range, GString *out, GError **error);
 
 /* A reference to the text with this hash from a block of any layout, past ones too; or NULL. */
-GBytes *library_cached_block(Library *library, guint64 hash);
+GBytes *library_cached_block(Library *library, Stream stream, guint64 hash);
 
 /* A reference to an attachment's bytes. ESTALE as above. */
 GBytes *library_attachment(Library *library, const Entry *entry, const Layout *layout,

@@ -1,5 +1,6 @@
 #include "blocks.h"
 
+#include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 #include "convofs/base/limits.h"
 
@@ -40,6 +41,7 @@ void blocks_clear(Blocks *blocks)
     if (!blocks->skips)
         return;
     g_clear_pointer(&blocks->skips, g_array_unref);
+    g_clear_pointer(&blocks->passages, g_array_unref);
     renderer_clear(&blocks->renderer);
     stepper_clear(&blocks->stepper);
 }
@@ -57,32 +59,85 @@ static void note_skips(Blocks *blocks, const Outline *outline, guint record)
     }
 }
 
-static guint32 lines_at_end(const Blocks *blocks)
+/* Moves `end` past a record whose text starts at `offset`. */
+static void pass_record(Blocks *blocks, gsize offset)
 {
     const GArray *starts = blocks->renderer.starts;
-    gsize offset = starts->len ? g_array_index(starts, MessageStart, starts->len - 1).offset : 0;
-    return (starts->len ? 0 : blocks->start.lines) +
-           (guint32)text_count_newlines(text_skip(blocks_text(blocks), offset));
+    const MessageStart *latest =
+        starts->len ? &g_array_index(starts, MessageStart, starts->len - 1) : NULL;
+    if (latest && latest->offset >= offset) {
+        blocks->end.lines = 0;
+        offset = latest->offset;
+    }
+    blocks->end.lines += (guint32)text_count_newlines(text_skip(blocks_text(blocks), offset));
+    blocks->end.bookmark = blocks->renderer.at;
+    blocks->end.record++;
+}
+
+static gboolean has_conversation_from(const Blocks *blocks, guint region)
+{
+    const GArray *regions = blocks->renderer.regions;
+    while (region < regions->len && !g_array_index(regions, Region, region).is_conversation)
+        region++;
+    return region < regions->len;
+}
+
+static gboolean add_record(Blocks *blocks, const Outline *outline, GError **error)
+{
+    const BlockStart start = blocks->end;
+    const Record *record = outline_record(outline, start.record);
+    if (!stepper_read(&blocks->stepper, record, error))
+        return FALSE;
+    gsize offset = blocks_text(blocks).length;
+    guint regions = blocks->renderer.regions->len;
+    guint skips = blocks->skips->len;
+    renderer_add_step(&blocks->renderer, &blocks->stepper.step, record->undone);
+    note_skips(blocks, outline, start.record);
+    pass_record(blocks, offset);
+    if (blocks->passages &&
+        (blocks->skips->len > skips || has_conversation_from(blocks, regions))) {
+        Text text = text_skip(blocks_text(blocks), offset);
+        Stretch passage = {start, hash_bytes(0, text.data, text.length), 1, .is_passage = TRUE};
+        g_array_append_val(blocks->passages, passage);
+    }
+    return TRUE;
+}
+
+static gboolean render(Blocks *blocks, const Outline *outline, const BlockStart *start,
+                       guint32 most_records, GError **error)
+{
+    blocks->start = blocks->end = *start;
+    blocks->renderer.at = start->bookmark;
+    renderer_drain(&blocks->renderer);
+    g_array_set_size(blocks->skips, 0);
+    guint32 end = MIN(outline->records->len, blocks->start.record + most_records);
+    while (blocks->end.record < end && blocks_text(blocks).length < BLOCK_BYTES) {
+        if (!add_record(blocks, outline, error))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 gboolean blocks_render(Blocks *blocks, const Outline *outline, const BlockStart *start,
                        GError **error)
 {
-    blocks->start = *start;
-    blocks->renderer.at = start->bookmark;
-    renderer_drain(&blocks->renderer);
-    g_array_set_size(blocks->skips, 0);
-    guint32 index = start->record;
-    for (guint32 end = MIN(outline->records->len, index + BLOCK_RECORDS);
-         index < end && blocks_text(blocks).length < BLOCK_BYTES; index++) {
-        const Record *record = outline_record(outline, index);
-        if (!stepper_read(&blocks->stepper, record, error))
-            return FALSE;
-        renderer_add_step(&blocks->renderer, &blocks->stepper.step, record->undone);
-        note_skips(blocks, outline, index);
-    }
-    blocks->end = (BlockStart){blocks->renderer.at, index, lines_at_end(blocks)};
-    return TRUE;
+    return render(blocks, outline, start, BLOCK_RECORDS, error);
+}
+
+gboolean blocks_render_again(Blocks *blocks, const Outline *outline, const Stretch *stretch,
+                             GError **error)
+{
+    return render(blocks, outline, &stretch->start, stretch->records, error) &&
+           (blocks_stretch(blocks).hash == stretch->hash ||
+            error_set(error, ESTALE, "the session changed while it was read"));
+}
+
+Stretch blocks_stretch(const Blocks *blocks)
+{
+    Text text = blocks_text(blocks);
+    return (Stretch){.start = blocks->start,
+                     .hash = hash_bytes(0, text.data, text.length),
+                     .records = blocks->end.record - blocks->start.record};
 }
 
 Text blocks_text(const Blocks *blocks)
@@ -93,10 +148,4 @@ Text blocks_text(const Blocks *blocks)
 Text blocks_region(const Blocks *blocks, const Region *region)
 {
     return (Text){blocks_text(blocks).data + region->offset, region->length};
-}
-
-guint64 blocks_hash(const Blocks *blocks)
-{
-    Text text = blocks_text(blocks);
-    return hash_bytes(0, text.data, text.length);
 }

@@ -21,12 +21,26 @@ typedef struct {
 
 GArray *skips_new(void);
 
+/* Records that can be rendered alone, and the hash of their text. Plain data, with no padding. */
+typedef struct {
+    BlockStart start;
+    guint64 hash;
+    guint32 records;
+    guint16 block;      /* in its segment */
+    guint16 is_passage; /* else it is the whole block */
+} Stretch;
+
 typedef struct {
     Stepper stepper;
     Renderer renderer; /* has the latest block's text, regions and message starts */
     BlockStart start;  /* of the latest block */
     BlockStart end;
     GArray *skips; /* in the latest block */
+    /*
+     * If the caller sets it, takes a Stretch for each record with conversation text or
+     * skips. Most of a block is tools, which a search of the conversation then need not decode.
+     */
+    GArray *passages;
 } Blocks;
 
 BlockStart block_start_of(const Session *session);
@@ -40,6 +54,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Blocks, blocks_clear)
 gboolean blocks_render(Blocks *blocks, const Outline *outline, const BlockStart *start,
                        GError **error);
 
+/* The same for a stretch. ESTALE where it no longer comes out as it did. */
+gboolean blocks_render_again(Blocks *blocks, const Outline *outline, const Stretch *stretch,
+                             GError **error);
+
+/* The latest block. */
+Stretch blocks_stretch(const Blocks *blocks);
+
 Text blocks_text(const Blocks *blocks);
 Text blocks_region(const Blocks *blocks, const Region *region);
-guint64 blocks_hash(const Blocks *blocks);

@@ -21,7 +21,8 @@ struct Scanner {
     Indexed *indexed;
     BlockSet *passing; /* for each segment, the blocks still to be read */
     guint segment;
-    BlockMap *map;
+    BlockMap map;  /* of that segment, once it is needed */
+    guint stretch; /* the next in the map */
     Outline *outline;
     BlockStart at;
 };
@@ -59,16 +60,9 @@ Scanner *scanner_new(const Sought *sought, const Seat *outset, gboolean is_ruled
     return scan;
 }
 
-static void drop_map(Scanner *scan)
-{
-    if (scan->map)
-        outline_free(scan->map->outline);
-    g_clear_pointer(&scan->map, g_free);
-}
-
 static void leave_session(Scanner *scan)
 {
-    drop_map(scan);
+    block_map_clear(&scan->map);
     g_clear_pointer(&scan->outline, outline_free);
     g_clear_pointer(&scan->passing, g_free);
     g_clear_pointer(&scan->indexed, indexed_unref);
@@ -255,27 +249,42 @@ static gboolean has_block_to_read(Scanner *scan)
         return !scan->outline || scan->at.record < scan->outline->records->len;
     for (; scan->segment < scan->indexed->segments->len && !scan->passing[scan->segment];
          scan->segment++)
-        drop_map(scan);
+        block_map_clear(&scan->map);
     return scan->segment < scan->indexed->segments->len;
 }
 
-static gboolean read_passing_block(Scanner *scan, Blocks *blocks, Bench *bench, GError **error)
+/* The next that is to be read in the segment, or NULL. */
+static const Stretch *take_stretch(Scanner *scan)
+{
+    while (scan->stretch < scan->map.stretches->len) {
+        const Stretch *stretch = &g_array_index(scan->map.stretches, Stretch, scan->stretch++);
+        gboolean passes =
+            (scan->passing[scan->segment] >> stretch->block % SEGMENT_BLOCKS & 1) != 0;
+        if (passes && stretch->is_passage == !scan->sought->query.tools)
+            return stretch;
+    }
+    return NULL;
+}
+
+static gboolean search_next_stretch(Scanner *scan, Blocks *blocks, Bench *bench, GError **error)
 {
     const Segment *segment = segment_at(scan, scan->segment);
-    if (!scan->map) {
-        Text blob = read_blob(scan, segment, BLOB_MAP, bench);
-        scan->map = g_new(BlockMap, 1);
-        if (!segment_read_map(segment, blob, scan->map))
+    if (!scan->map.outline) {
+        scan->stretch = 0;
+        if (!segment_read_map(segment, read_blob(scan, segment, BLOB_MAP, bench), &scan->map))
             return distrust(scan, error);
     }
-    BlockSet *passing = &scan->passing[scan->segment];
-    const Place *place = &scan->map->places[__builtin_ctz(*passing)];
-    *passing &= *passing - 1;
-    g_autoptr(GError) failure = NULL;
-    if (blocks_render(blocks, scan->map->outline, &place->start, &failure) &&
-        blocks_hash(blocks) == place->hash)
+    const Stretch *stretch = take_stretch(scan);
+    if (!stretch) {
+        scan->passing[scan->segment] = 0;
         return TRUE;
-    if (failure && error_code(failure) != ESTALE)
+    }
+    g_autoptr(GError) failure = NULL;
+    if (blocks_render_again(blocks, scan->map.outline, stretch, &failure)) {
+        search_block(scan, blocks, bench);
+        return TRUE;
+    }
+    if (error_code(failure) != ESTALE)
         return error_pass(error, failure);
     catalog_doubt(scan->sought->catalog, scan->entry->conversation);
     return distrust(scan, error);
@@ -283,7 +292,7 @@ static gboolean read_passing_block(Scanner *scan, Blocks *blocks, Bench *bench, 
 
 /* Without. */
 
-static gboolean read_next_block(Scanner *scan, Blocks *blocks, GError **error)
+static gboolean search_next_block(Scanner *scan, Blocks *blocks, Bench *bench, GError **error)
 {
     if (!scan->outline && !(scan->outline = stepper_outline(&blocks->stepper, NULL, error)))
         return FALSE;
@@ -291,6 +300,7 @@ static gboolean read_next_block(Scanner *scan, Blocks *blocks, GError **error)
         return FALSE;
     scan->at = blocks->end;
     scan->progress.messages = scan->at.bookmark.turn.number;
+    search_block(scan, blocks, bench);
     return TRUE;
 }
 
@@ -344,10 +354,8 @@ static gboolean read_on(Scanner *scan, Bench *bench, GError **error)
         } else if (bench->hit_count > HITS_PER_PAGE || g_get_monotonic_time() > deadline) {
             return TRUE;
         }
-        if (!(scan->indexed ? read_passing_block(scan, &blocks, bench, error)
-                            : read_next_block(scan, &blocks, error)))
+        if (!(scan->indexed ? search_next_stretch : search_next_block)(scan, &blocks, bench, error))
             return FALSE;
-        search_block(scan, &blocks, bench);
     }
     scan->progress.is_done = TRUE;
     return TRUE;

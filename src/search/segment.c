@@ -79,12 +79,28 @@ static void append_records(GString *blob, const Outline *outline, const Segment 
     }
 }
 
+static void append_stretches(GString *blob, Segment *segment, const Blocks *blocks)
+{
+    Stretch whole = blocks_stretch(blocks);
+    GArray *stretches = g_array_append_val(blocks->passages, whole);
+    for (guint i = 0; i < stretches->len; i++) {
+        Stretch stretch = g_array_index(stretches, Stretch, i);
+        stretch.start.record -= segment->start.record;
+        stretch.block = (guint16)segment->blocks;
+        g_string_append_len(blob, (const char *)&stretch, sizeof stretch);
+    }
+    segment->stretches += stretches->len;
+    g_array_set_size(stretches, 0);
+}
+
 gboolean segment_build(Segment *segment, GString *const blobs[BLOB_COUNT], Blocks *blocks,
                        const Outline *outline, const BlockStart *start, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     FilterEnds ends[BLOB_MAP];
     *segment = (Segment){.start = *start};
+    if (!blocks->passages)
+        blocks->passages = g_array_new(FALSE, FALSE, sizeof(Stretch));
     for (BlobKind kind = 0; kind < BLOB_COUNT; kind++)
         g_string_truncate(blobs[kind], 0);
     for (BlockStart at = *start;
@@ -96,9 +112,7 @@ gboolean segment_build(Segment *segment, GString *const blobs[BLOB_COUNT], Block
             add_filter(blobs[kind], blocks, kind == BLOB_CONVERSATION, arena);
             ends[kind][segment->blocks] = (guint32)blobs[kind]->len;
         }
-        Place place = {at, blocks_hash(blocks)};
-        place.start.record -= segment->start.record;
-        g_string_append_len(blobs[BLOB_MAP], (const char *)&place, sizeof place);
+        append_stretches(blobs[BLOB_MAP], segment, blocks);
         segment->with_skips |= (BlockSet)(blocks->skips->len > 0) << segment->blocks;
     }
     segment->records = blocks->end.record - segment->start.record;
@@ -136,12 +150,20 @@ Text segment_filter(Text blob, guint block)
                : (Text){0};
 }
 
+void block_map_clear(BlockMap *map)
+{
+    g_clear_pointer(&map->outline, outline_free);
+    g_clear_pointer(&map->stretches, g_array_unref);
+}
+
 gboolean segment_read_map(const Segment *segment, Text blob, BlockMap *map)
 {
     map->outline = outline_new();
-    if (segment->blocks > SEGMENT_BLOCKS ||
-        !take(&blob, map->places, segment->blocks * sizeof(Place)))
+    map->stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+    if (segment->stretches > blob.length / sizeof(Stretch))
         return FALSE;
+    g_array_append_vals(map->stretches, blob.data, (guint)segment->stretches);
+    blob = text_skip(blob, segment->stretches * sizeof(Stretch));
     for (StoredRecord stored; take(&blob, &stored, sizeof stored);
          blob = text_skip(blob, stored.key_size)) {
         if (stored.key_size > blob.length || (stored.key_size && blob.data[stored.key_size - 1]))

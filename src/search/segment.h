@@ -28,6 +28,7 @@ typedef struct {
     guint64 checksums[BLOB_COUNT];
     BlockSet with_skips;
     guint32 last_message;
+    guint64 stretches;
 } Segment;
 
 /* Renders up to SEGMENT_BLOCKS from `start`, and fills the blobs. `blocks->end` is then its end. */
@@ -41,14 +42,11 @@ gboolean segment_matches(const Segment *segment, const Outline *outline);
 Text segment_filter(Text blob, guint block);
 
 typedef struct {
-    BlockStart start; /* its record counts from the segment's first */
-    guint64 hash;
-} Place;
-
-typedef struct {
-    Outline *outline; /* of the segment alone */
-    Place places[SEGMENT_BLOCKS];
+    Outline *outline;  /* of the segment alone */
+    GArray *stretches; /* each block's passages, then the block; records count as in `outline` */
 } BlockMap;
 
-/* FALSE if the blob is malformed. The caller frees the outline either way. */
+void block_map_clear(BlockMap *map);
+
+/* FALSE if the blob is malformed. The caller clears the map either way. */
 gboolean segment_read_map(const Segment *segment, Text blob, BlockMap *map);

@@ -213,6 +213,18 @@ def test_with_a_filter_that_is_being_built_then_whole_then_kept(history, filtere
     history.check(filtered())
 
 
+def test_sessions_that_the_filter_rules_out_count_as_searched(history, mount, filtered):
+    def figures(mounted):
+        texts = [(query.directory(mounted) / "status").read_text() for query, _ in history.cases]
+        return [re.findall(r"^(?:\w+ searched|skipped|hits): .*", text, re.M) for text in texts]
+
+    mounted = filtered()
+    wait_for_filter(mounted)
+    with_filter = figures(mounted)
+    assert all(len(each) == 4 for each in with_filter)
+    assert with_filter == figures(mount(*history.arguments(), "-o", "nocache"))
+
+
 @pytest.mark.parametrize(
     "damage",
     [

@@ -89,7 +89,7 @@ static void run_cache(Text input, Arena *arena)
         filter_passes(segment_filter(input, block), grams);
     BlockMap map;
     segment_read_map(&segment, input, &map);
-    outline_free(map.outline);
+    block_map_clear(&map);
 }
 
 static void prepare_notes(void)

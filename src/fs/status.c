@@ -21,20 +21,30 @@ static json_t *describe_lines(const GPtrArray *lines)
     return list;
 }
 
-static json_t *describe_stores(Catalog *catalog)
+static json_t *describe_stores(const Service *service)
 {
-    g_autoptr(GPtrArray) reports = catalog_stores(catalog);
+    g_autoptr(GPtrArray) reports = catalog_stores(service->catalog);
     json_t *stores = json_array();
     for (guint i = 0; i < reports->len; i++) {
         const StoreReport *report = reports->pdata[i];
         const Source *source = report->store->source;
         g_autofree char *path = text_printable(report->store->path);
         json_array_append_new(stores,
-                              json_pack("{s:s, s:s, s:s, s:I}", "agent", source->agent->word,
+                              json_pack("{s:s, s:s, s:s, s:I, s:b}", "agent", source->agent->word,
                                         "format", source->format, "path", path, "sessions",
-                                        (json_int_t)report->sessions));
+                                        (json_int_t)report->sessions, "writable",
+                                        editor_may_write(service->editor, report->store)));
     }
     return stores;
+}
+
+static const char *mode_of(const json_t *stores)
+{
+    for (gsize i = 0; i < json_array_size(stores); i++) {
+        if (json_is_true(json_object_get(json_array_get(stores, i), "writable")))
+            return "read-write";
+    }
+    return "read-only";
 }
 
 static json_t *describe_jobs(Editor *editor)
@@ -82,16 +92,15 @@ static json_t *describe_status(const Call *call)
 
     g_autoptr(GPtrArray) outcomes = editor_outcomes(service->editor);
 
+    json_t *stores = describe_stores(service);
     json_t *status = json_object();
     json_object_set_new(status, "version", json_string(CONVOFS_VERSION));
     json_object_set_new(status, "mounted", describe_time(service->started));
     json_object_set_new(status, "content", json_string(content->str));
-    json_object_set_new(
-        status, "mode",
-        json_string(service->options->editing.read_only ? "read-only" : "read-write"));
+    json_object_set_new(status, "mode", json_string(mode_of(stores)));
     json_object_set_new(status, "workspaces", json_integer(call->view->workspaces->len));
     json_object_set_new(status, "sessions", json_integer(call->view->entries->len));
-    json_object_set_new(status, "stores", describe_stores(service->catalog));
+    json_object_set_new(status, "stores", stores);
     catalog_collect_problems(service->catalog, problems);
     describe_searching(status, call, problems);
     json_object_set_new(status, "jobs", describe_jobs(service->editor));
@@ -127,9 +136,11 @@ static void append_stores(GString *out, const json_t *stores)
     for (gsize i = 0; i < json_array_size(stores); i++) {
         const json_t *store = json_array_get(stores, i);
         json_int_t sessions = json_integer_value(json_object_get(store, "sessions"));
-        g_string_append_printf(out, "  %s (%s %s, %" JSON_INTEGER_FORMAT " session%s)\n",
+        g_string_append_printf(out, "  %s (%s %s, %" JSON_INTEGER_FORMAT " session%s%s)\n",
                                string_at(store, "path"), string_at(store, "agent"),
-                               string_at(store, "format"), sessions, sessions == 1 ? "" : "s");
+                               string_at(store, "format"), sessions, sessions == 1 ? "" : "s",
+                               json_is_true(json_object_get(store, "writable")) ? ""
+                                                                                : ", read-only");
     }
 }
 

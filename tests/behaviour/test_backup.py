@@ -80,6 +80,7 @@ def test_a_backup_mounts_to_the_same_tree_and_is_never_written(builder, mount, t
 
     copy = mount("--home", tmp_path / "backup")
     assert messages(copy) == messages(live)
+    assert copy.status()["mode"] == "read-only"
     assert "is part of a backup" in redact(copy.root, "Fix the login").text
     assert send(offering(copy, session, "delete"), "delete", "run").error == "EROFS"
     copy.unmount()

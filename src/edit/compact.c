@@ -131,8 +131,12 @@ static gboolean compact_offline(Compaction *compaction, char **after, GError **e
                  describe,          compaction};
     KeptTurns kept = digest_kept_turns(compaction->digest);
     g_autofree char *turns = counted(kept.prompts, "turn");
-    *after = g_strdup_printf("about %zu tokens (the summary and the latest %s)",
-                             (compaction->summary->len + kept.bytes) / BYTES_PER_TOKEN, turns);
+    gsize bytes = compaction->summary->len + kept.bytes;
+    *after = g_strdup_printf("about %zu tokens (the summary and the latest %s)%s",
+                             bytes / BYTES_PER_TOKEN, turns,
+                             bytes < digest_context_bytes(compaction->digest)
+                                 ? ""
+                                 : "; no smaller, so there is nothing to gain");
     return job_edit(compaction->job, &edit, error);
 }
 

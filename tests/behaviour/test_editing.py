@@ -274,6 +274,7 @@ def test_a_digest_adds_one_summary_and_keeps_all_history(builder, idle_mount):
     outcome = do(session, "compact", "run digest")
     assert outcome.value("method") == "digest"
     assert "tokens" in outcome.value("context before") and outcome.value("context after")
+    assert "nothing to gain" in outcome.value("context after")
     [summary] = summaries(mounted, chat)
     assert all(text in summary for text in ("extract", "ask one", "answer two"))
     assert "output one" not in summary

@@ -3,6 +3,7 @@
 
 #include "convofs/base/hash.h"
 #include "execute.h"
+#include "forget.h"
 #include "survey.h"
 #include "writable.h"
 
@@ -144,7 +145,7 @@ gboolean delete_family(Job *job, const Entry *head, GHashTable *deleted, GError 
             return FALSE;
     }
     job_fulfil(job);
-    for (guint i = 0; deleted && i < family->len; i++)
+    for (guint i = 0; i < family->len; i++)
         g_hash_table_add(deleted, family->pdata[i]);
     for (guint i = 0; i < lines->len; i++)
         job_say(job, "%s", (const char *)lines->pdata[i]);
@@ -158,7 +159,12 @@ static gboolean perform(Job *job, GError **error)
         return FALSE;
     if (arguments.words[0] || arguments.inactive_since != G_MAXINT64)
         return error_set(error, EINVAL, "unknown argument");
-    return delete_family(job, job->entries->pdata[0], NULL, error);
+    g_autoptr(GHashTable) deleted = g_hash_table_new(NULL, NULL);
+    if (!delete_family(job, job->entries->pdata[0], deleted, error))
+        return FALSE;
+    if (job->erase)
+        trash_forget(job, deleted);
+    return TRUE;
 }
 
 const Operation delete_operation = {

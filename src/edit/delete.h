@@ -4,6 +4,6 @@
 
 /*
  * Deletes a session with its descendants, from every store that has them, or plans to. Adds each
- * Entry that goes to the set `deleted`, unless that is NULL.
+ * Entry that goes to the set `deleted`.
  */
 gboolean delete_family(Job *job, const Entry *head, GHashTable *deleted, GError **error);

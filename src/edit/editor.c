@@ -1,6 +1,7 @@
 #include "convofs/base/ticker.h"
 #include "convofs/base/timestamp.h"
 #include "convofs/catalog/names.h"
+#include "estimate.h"
 #include "job.h"
 #include "trash.h"
 #include "writable.h"
@@ -172,6 +173,29 @@ static void say_bytes(Job *job, const char *when, gint64 bytes)
         job_say(job, "freed %s: %" G_GINT64_FORMAT " bytes (%s)", when, bytes, size);
 }
 
+static void say_left(Job *job)
+{
+    g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < job->left->len; i++) {
+        if (g_hash_table_add(said, job->left->pdata[i]))
+            job_say(job, "left: %s", (const char *)job->left->pdata[i]);
+    }
+}
+
+static void say_savings(Job *job)
+{
+    say_bytes(job, "now", job->savings.now);
+    say_bytes(job, "after purge", job->savings.after_purge);
+    say_bytes(job, "after reclaim", job->savings.after_reclaim);
+}
+
+static void end_plan(Job *job)
+{
+    if (job->changes_nothing || (!job->operation->only_reads && !plan_count_undone(job->plan)))
+        job_say(job, "changes: none");
+    job_say(job, "id: %s", job->plan->id);
+}
+
 /* Leaves the entry in the trash only if it can undo something. */
 static void close_journal(Job *job)
 {
@@ -222,18 +246,16 @@ static gboolean perform(Job *job, GError **error)
     if (!job->entries)
         return error_set(error, ENOENT, "it is no longer there");
     gboolean ok = call_operation(job, error);
-    if (job->reports_savings) {
-        say_bytes(job, "now", job->savings.now);
-        say_bytes(job, "after purge", job->savings.after_purge);
-        say_bytes(job, "after reclaim", job->savings.after_reclaim);
-    }
+    say_left(job);
+    if (job->reports_savings)
+        say_savings(job);
     close_journal(job);
     if (job->mode != JOB_PLAN)
         catalog_refresh(job->catalog);
     for (guint i = 0; i < job->touched->len; i++)
         catalog_doubt(job->catalog, job->touched->pdata[i]);
     if (ok && job->mode == JOB_PLAN)
-        job_say(job, "id: %s", job->plan->id);
+        end_plan(job);
     return ok;
 }
 
@@ -309,6 +331,8 @@ static void running_clear(Running *running)
     g_clear_pointer(&job->plan, plan_free);
     g_clear_pointer(&job->entries, g_ptr_array_unref);
     g_ptr_array_unref(job->touched);
+    g_ptr_array_unref(job->left);
+    lru_free(job->databases);
     g_free(job->subject);
     view_unref(job->view);
 }
@@ -327,6 +351,8 @@ gboolean editor_run(Editor *editor, const Command *command, GString *outcome, GE
     job->subject = subject_of(job->view, job->reach);
     job->interrupt = (Interrupt){check_wanted, &running};
     job->outcome = outcome;
+    job->databases = estimate_databases_new();
+    job->left = g_ptr_array_new_with_free_func(g_free);
     job->touched = g_ptr_array_new_with_free_func((GDestroyNotify)conversation_unref);
 
     g_autoptr(GError) failure = NULL;

@@ -1,6 +1,6 @@
 #include "execute.h"
 
-#include "convofs/base/database.h"
+#include "estimate.h"
 #include "file_changes.h"
 #include "row_changes.h"
 #include "trash.h"
@@ -42,6 +42,9 @@ void note_edit(Store *store, const char *id)
 
 gboolean edit_check(const Session *session, EditKind kind, GError **error)
 {
+    /* Or two of our threads would each take the other for the agent. */
+    static GMutex one_at_a_time;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&one_at_a_time);
     g_autoptr(Lock) lock = NULL;
     return hold_session(session->store, session->id, kind, FALSE, &lock, error);
 }
@@ -216,7 +219,13 @@ static gboolean carry_out(Execution *execution, GError **error)
 static gboolean finish_unit(const Execution *execution, const Unit *unit, GError **error)
 {
     Journal *journal = execution->journal;
-    return undo_save_ties(journal, edit_store(execution->edit), execution->set->ties, error) &&
+    const ChangeSet *set = execution->set;
+    /* Such a unit is undone in the same way whether or not it is known to be whole. */
+    if (execution->job->reach.kind != REACH_SESSION && !set->is_indivisible && !set->ties->len) {
+        journal->unmarked = unit;
+        return TRUE;
+    }
+    return undo_save_ties(journal, edit_store(execution->edit), set->ties, error) &&
            journal_set_whole(journal, unit, TRUE, error) &&
            (!execution->job->is_on_last_edit ||
             journal_set_stage(journal, JOURNAL_AT_REST, error)) &&
@@ -243,34 +252,10 @@ static gboolean apply(Execution *execution, GError **error)
     return FALSE;
 }
 
-static gboolean estimate_rows(Execution *execution, GError **error)
-{
-    const char *path = next_change(execution)->place;
-    g_autoptr(Database) database = database_new(path);
-    for (const Change *change; (change = next_change(execution)) && change_is_on_rows(change) &&
-                               g_str_equal(change->place, path);
-         execution->next++) {
-        g_autoptr(Snapshot) snapshot = database_snapshot(database, error);
-        if (!snapshot ||
-            !row_change_estimate(snapshot, change, execution->gauge, &execution->row_saving, error))
-            return FALSE;
-    }
-    return TRUE;
-}
-
 static gboolean estimate(Execution *execution, GError **error)
 {
-    g_auto(FileBatch) files = file_batch_start(NULL, execution->set->left);
-    files.only_estimates = TRUE;
-    for (const Change *change; (change = next_change(execution));) {
-        gboolean on_rows = change_is_on_rows(change);
-        if (!(on_rows ? estimate_rows(execution, error)
-                      : file_batch_prepare(&files, change, error)))
-            return FALSE;
-        execution->next += !on_rows;
-    }
-    execution->file_saving = files.saving;
-    return TRUE;
+    return estimate_changes(execution->set, execution->job->databases, execution->gauge,
+                            &execution->row_saving, &execution->file_saving, error);
 }
 
 static void report_affected(const Execution *execution)
@@ -297,11 +282,8 @@ static void report(const Execution *execution)
     job->savings.after_reclaim +=
         execution->file_saving + execution->row_saving + gauge_saving(execution->gauge);
     job->reports_savings |= execution->edit->kind != EDIT_COMPACT;
-    for (guint i = 0; job->erase && i < execution->set->left->len; i++) {
-        g_autofree char *line = g_strconcat("left: ", execution->set->left->pdata[i], NULL);
-        if (!strstr(job->outcome->str, line))
-            job_say(job, "%s", line);
-    }
+    for (guint i = 0; job->erase && i < execution->set->left->len; i++)
+        g_ptr_array_add(job->left, g_strdup(execution->set->left->pdata[i]));
 }
 
 gboolean job_edit(Job *job, const Edit *edit, GError **error)
@@ -312,17 +294,19 @@ gboolean job_edit(Job *job, const Edit *edit, GError **error)
     if (job->failed_to_write)
         return FALSE;
     g_autoptr(ChangeSet) set = changes_new();
+    set->is_erasing = job->erase;
     g_autoptr(GPtrArray) locks = g_ptr_array_new_with_free_func((GDestroyNotify)lock_release);
     for (guint i = 0; i < edit->sessions->len; i++) {
         const Session *session = edit->sessions->pdata[i];
         Lock *lock = NULL;
         gboolean is_held =
-            hold_session(session->store, session->id, edit->kind, is_real, &lock, error);
+            is_real ? hold_session(session->store, session->id, edit->kind, TRUE, &lock, error)
+                    : edit_check(session, edit->kind, error);
         g_ptr_array_add(locks, lock);
         if (!is_held)
             return FALSE;
     }
-    if (job->erase)
+    if (job->erase && edit->kind != EDIT_DELETE)
         trash_name_copies(job->options, edit->sessions, set->left);
     g_autoptr(Gauge) gauge = gauge_new();
     Execution execution = {.job = job, .gauge = gauge, .edit = edit, .set = set};

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "convofs/base/error.h"
+#include "convofs/base/lru.h"
 #include "convofs/edit/editor.h"
 #include "convofs/sources/editing.h"
 #include "journal.h"
@@ -71,6 +72,7 @@ struct Job {
     Interrupt interrupt; /* covers Ctrl-C and control/cancel */
 
     /* For any thread. */
+    Lru *databases; /* for estimates */
     atomic_bool is_cancelled;
     _Atomic double progress;
 
@@ -81,6 +83,8 @@ struct Job {
     gboolean is_on_last_edit; /* optional: the entry is then closed in that edit's own commit */
     gboolean failed_to_write; /* as opposed to failing to read, or being refused */
     int disk_failure;         /* the errno of one that it went on after, or 0 */
+    gboolean changes_nothing; /* for a plan to set, where its pledges would suggest otherwise */
+    GPtrArray *left; /* of strings, perhaps repeated: the copies that erasing cannot reach */
     Savings savings;
     gboolean reports_savings;
     Plan *plan;         /* NULL for JOB_RUN */

@@ -126,8 +126,12 @@ static gboolean write_rows(Journal *journal, Rows rows, GError **error)
 
 gboolean journal_commit(Journal *journal, GError **error)
 {
-    return !in_transaction(journal) || connection_run(journal->connection, "COMMIT", error) ||
-           fail(error);
+    if (journal->unmarked && !journal_set_whole(journal, journal->unmarked, TRUE, error))
+        return FALSE;
+    if (in_transaction(journal) && !connection_run(journal->connection, "COMMIT", error))
+        return fail(error);
+    journal->unmarked = NULL;
+    return TRUE;
 }
 
 void journal_rollback(Journal *journal)

@@ -71,6 +71,8 @@ typedef struct {
     GPtrArray *units;    /* of Unit, in order */
     Connection *connection;
     gint64 latest_piece;
+    /* Optional: a unit for the next commit to mark as whole, which spares it one of its own. */
+    const Unit *unmarked;
 } Journal;
 
 /* Creates an entry, with a number after `name` if that is taken. It is empty until committed. */

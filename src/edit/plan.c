@@ -31,6 +31,17 @@ Pledge *plan_add_pledge(Plan *plan, guint64 key, guint extent, guint64 digest)
     return pledge;
 }
 
+void plan_absorb(Plan *plan, Plan *other)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, other->pledges);
+    for (gpointer key, pledge; g_hash_table_iter_next(&iterator, &key, &pledge);) {
+        g_hash_table_iter_steal(&iterator);
+        g_hash_table_replace(plan->pledges, key, pledge);
+    }
+    plan_free(other);
+}
+
 guint plan_count_undone(const Plan *plan)
 {
     guint count = 0;

@@ -25,6 +25,10 @@ void plan_free(Plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
 Pledge *plan_add_pledge(Plan *plan, guint64 key, guint extent, guint64 digest);
+
+/* Takes over the pledges of `other`, and frees it. */
+void plan_absorb(Plan *plan, Plan *other);
+
 guint plan_count_undone(const Plan *plan);
 
 /* The latest plans, in a queue that the caller guards. Keeping one takes it over. */

@@ -1,18 +1,33 @@
 /* strip: removes finished tool calls and reasoning, and keeps what was said. */
 #include "convofs/base/hash.h"
 #include "execute.h"
+#include "spread.h"
 #include "survey.h"
 #include "writable.h"
 
 typedef struct {
-    Job *job;
+    const GPtrArray *entries;
     MessageRange range;
-    guint sessions;
-    guint calls;
-    guint reasoning;
-    guint passed_over;
+    gint64 inactive_since;
+
+    atomic_uint sessions;
+    atomic_uint calls;
+    atomic_uint reasoning;
+    atomic_uint passed_over;
     GError *refusal; /* the first reason for passing over a session */
 } Strip;
+
+/* One store's copy of a session. */
+typedef struct {
+    Job *job;
+    Strip *strip;
+    const Entry *entry;
+    Session *session;
+    gboolean is_served;
+    guint64 key;
+    const char *label;
+    guint *messages; /* of the served copy, which sets it */
+} Copy;
 
 static gboolean is_offered(const Editing *editing)
 {
@@ -26,12 +41,12 @@ static gboolean describe(const GPtrArray *sessions, gpointer data, ChangeSet *se
     return session_editing(stripping.session)->describe_strip(&stripping, set, error);
 }
 
-static void say_stripped(Strip *strip, const char *subject, guint calls, guint reasoning)
+static void say_stripped(Job *job, const char *subject, guint calls, guint reasoning)
 {
     g_autofree char *call_count = counted(calls, "tool call");
     g_autofree char *reasoning_count = counted(reasoning, "reasoning block");
-    job_say(strip->job, "%s %s: %s, %s", job_tense(strip->job, "would strip", "stripped"), subject,
-            call_count, reasoning_count);
+    job_say(job, "%s %s: %s, %s", job_tense(job, "would strip", "stripped"), subject, call_count,
+            reasoning_count);
 }
 
 static void say_skipped(Job *job, const char *label, guint steps, const char *why)
@@ -41,105 +56,104 @@ static void say_skipped(Job *job, const char *label, guint steps, const char *wh
         job_say(job, "skipped %s of %s: %s", count, label, why);
 }
 
-static void count_stripped(Strip *strip, const char *label, guint calls, guint reasoning,
-                           gboolean is_served)
+static void count_stripped(const Copy *copy, guint calls, guint reasoning)
 {
     if (calls + reasoning == 0)
         return;
-    say_stripped(strip, label, calls, reasoning);
-    if (!is_served)
+    say_stripped(copy->job, copy->label, calls, reasoning);
+    if (!copy->is_served)
         return;
-    strip->sessions++;
-    strip->calls += calls;
-    strip->reasoning += reasoning;
+    copy->strip->sessions++;
+    copy->strip->calls += calls;
+    copy->strip->reasoning += reasoning;
 }
 
 /* The batches before a failure stay, and only reading the session again tells what they were. */
-static void count_partly_stripped(Strip *strip, const Session *copy, const char *label,
-                                  const Survey *before, gboolean is_served)
+static void count_partly_stripped(const Copy *copy, const Survey *before)
 {
     g_auto(Survey) after = {0};
-    if (strip->job->journal &&
-        survey_take(&after, copy, (MessageRange){strip->range.first, before->last_message}, NULL,
-                    &(Interrupt){0}, NULL) &&
+    MessageRange range = {copy->strip->range.first, before->last_message};
+    if (copy->job->journal &&
+        survey_take(&after, copy->session, range, NULL, &(Interrupt){0}, NULL) &&
         after.strippable_calls <= before->strippable_calls &&
         after.strippable_reasoning <= before->strippable_reasoning)
-        count_stripped(strip, label, before->strippable_calls - after.strippable_calls,
-                       before->strippable_reasoning - after.strippable_reasoning, is_served);
+        count_stripped(copy, before->strippable_calls - after.strippable_calls,
+                       before->strippable_reasoning - after.strippable_reasoning);
 }
 
-static gboolean count_messages(Job *job, const Session *copy, guint *count, GError **error)
+static gboolean check_numbers(const Copy *copy, guint messages, GError **error)
 {
-    g_auto(Survey) whole = {0};
-    gboolean ok = survey_take(&whole, copy, ALL_MESSAGES, NULL, &job->interrupt, error);
-    *count = whole.last_message;
-    return ok;
+    guint first = copy->strip->range.first;
+    if (!copy->is_served)
+        return !first || messages == *copy->messages ||
+               error_set(error, EROFS, "its messages are numbered differently");
+    *copy->messages = messages;
+    return first <= messages ||
+           error_set(error, EINVAL, "the session has only %u messages", messages);
 }
 
-static gboolean check_strippable(const Session *copy, GError **error)
+static gboolean check_strippable(const Session *session, GError **error)
 {
-    if (session_editing(copy) && !is_offered(session_editing(copy)))
+    if (session_editing(session) && !is_offered(session_editing(session)))
         return error_set(error, EROFS, "its format cannot be stripped");
-    return edit_check(copy, EDIT_STRIP, error);
+    return edit_check(session, EDIT_STRIP, error);
 }
 
-/* `messages` is the served copy's count, or 0 while that is the one at hand. */
-static gboolean strip_copy(Strip *strip, const Entry *entry, Session *copy, guint64 key,
-                           const char *label, guint *messages, GError **error)
+static gboolean strip_surveyed(const Copy *copy, Survey *survey, GError **error)
 {
-    Job *job = strip->job;
-    MessageRange range = strip->range;
-    gboolean is_served = *messages == 0;
-    g_auto(Survey) survey = {0};
-    if (!job_covers(job, key, &range.last))
-        return TRUE;
-    if (!survey_take(&survey, copy, range, NULL, &job->interrupt, error))
-        return FALSE;
-    guint total = survey.last_message;
-    if (range.last != G_MAXUINT && !count_messages(job, copy, &total, error))
-        return FALSE;
-    if (is_served && strip->range.first > total)
-        return error_set(error, EINVAL, "the session has only %u messages", total);
-    if (!is_served && strip->range.first && total != *messages)
-        return error_set(error, EROFS, "its messages are numbered differently");
-    *messages = is_served ? total : *messages;
-
-    if ((survey.strippable->len || job->reach.kind == REACH_SESSION) &&
-        !check_strippable(copy, error))
-        return FALSE;
-    say_skipped(job, label, survey.unfinished_steps, "unfinished work");
-    say_skipped(job, label, survey.unreadable_steps, "not wholly readable");
-    say_skipped(job, label, survey.inherited_steps,
-                "inherited; strip the session that it was forked from");
-    if (!survey.strippable->len)
-        return TRUE;
+    Job *job = copy->job;
     g_autoptr(GPtrArray) sessions = g_ptr_array_new();
-    g_ptr_array_add(sessions, copy);
-    Edit edit = {entry, EDIT_STRIP, sessions, total, describe, &survey};
-    if (!job_pledge(job, key, survey.last_message, survey.own_digest, error))
+    g_ptr_array_add(sessions, copy->session);
+    Edit edit = {copy->entry, EDIT_STRIP, sessions, survey->all_messages, describe, survey};
+    if (!job_pledge(job, copy->key, survey->last_message, survey->own_digest, error))
         return FALSE;
     if (!job_edit(job, &edit, error)) {
-        count_partly_stripped(strip, copy, label, &survey, is_served);
+        count_partly_stripped(copy, survey);
         return FALSE;
     }
     job_fulfil(job);
-    count_stripped(strip, label, survey.strippable_calls, survey.strippable_reasoning, is_served);
+    count_stripped(copy, survey->strippable_calls, survey->strippable_reasoning);
     return TRUE;
 }
 
-static gboolean strip_session(Strip *strip, const Entry *entry, GError **error)
+static gboolean strip_copy(const Copy *copy, GError **error)
 {
-    Job *job = strip->job;
+    Job *job = copy->job;
+    MessageRange range = copy->strip->range;
+    g_auto(Survey) survey = {0};
+    if (!job_covers(job, copy->key, &range.last))
+        return TRUE;
+    if (!survey_take_and_count(&survey, copy->session, range, &job->interrupt, error) ||
+        !check_numbers(copy, survey.all_messages, error))
+        return FALSE;
+    if ((survey.strippable->len || job->reach.kind == REACH_SESSION) &&
+        !check_strippable(copy->session, error))
+        return FALSE;
+    say_skipped(job, copy->label, survey.unfinished_steps, "unfinished work");
+    say_skipped(job, copy->label, survey.unreadable_steps, "not wholly readable");
+    say_skipped(job, copy->label, survey.inherited_steps,
+                "inherited; strip the session that it was forked from");
+    return !survey.strippable->len || strip_surveyed(copy, &survey, error);
+}
+
+static gboolean strip_session(Job *job, guint index, gpointer data, GError **error)
+{
+    Strip *strip = data;
+    const Entry *entry = strip->entries->pdata[index];
+    if (conversation_updated(entry->conversation) > strip->inactive_since)
+        return TRUE;
     g_autoptr(GPtrArray) copies = conversation_copies(entry->conversation);
     g_autofree char *path = entry_label(entry);
     guint messages = 0;
     for (guint i = 0; i < copies->len; i++) {
-        Session *copy = copies->pdata[i];
-        guint64 key = hash_string(hash_string(0, copy->store->path), copy->locator);
+        Session *session = copies->pdata[i];
+        const char *store = session->store->path;
+        guint64 key = hash_string(hash_string(0, store), session->locator);
         g_autofree char *label =
-            i ? g_strdup_printf("the copy of %s in %s", path, copy->store->path) : g_strdup(path);
+            i ? g_strdup_printf("the copy of %s in %s", path, store) : g_strdup(path);
         g_autoptr(GError) failure = NULL;
-        if (strip_copy(strip, entry, copy, key, label, &messages, &failure))
+        if (strip_copy(&(Copy){job, strip, entry, session, !messages, key, label, &messages},
+                       &failure))
             continue;
         if ((i == 0 && job->reach.kind == REACH_SESSION) || !job_may_skip(job, key, failure))
             return error_set(error, error_code(failure), "%s: %s", label, failure->message);
@@ -147,7 +161,6 @@ static gboolean strip_session(Strip *strip, const Entry *entry, GError **error)
         if (i > 0)
             continue;
         if (!strip->passed_over++)
-
             strip->refusal = g_steal_pointer(&failure);
         break;
     }
@@ -166,10 +179,12 @@ static gboolean parse_range(const char *word, MessageRange *range)
     return TRUE;
 }
 
-static gboolean read_arguments(Strip *strip, const Arguments *arguments, GError **error)
+static gboolean read_arguments(const Job *job, const Arguments *arguments, Strip *strip,
+                               GError **error)
 {
     const char *word = arguments->words[0];
-    if (strip->job->reach.kind != REACH_SESSION)
+    strip->inactive_since = arguments->inactive_since;
+    if (job->reach.kind != REACH_SESSION)
         return !word ||
                error_set(error, EINVAL,
                          "unknown argument; message numbers are for a session's own control/strip");
@@ -183,22 +198,16 @@ static gboolean read_arguments(Strip *strip, const Arguments *arguments, GError 
 static gboolean perform(Job *job, GError **error)
 {
     g_auto(Arguments) arguments = {0};
-    Strip strip = {.job = job, .range = ALL_MESSAGES};
-    gboolean ok =
-        job_parse_arguments(job, &arguments, error) && read_arguments(&strip, &arguments, error);
-    if (!ok)
+    Strip strip = {.entries = job->entries, .range = ALL_MESSAGES};
+    if (!job_parse_arguments(job, &arguments, error) ||
+        !read_arguments(job, &arguments, &strip, error))
         return FALSE;
     guint count = job->reach.kind == REACH_SESSION ? 1 : job->entries->len;
-    for (guint i = 0; ok && i < count; i++) {
-        const Entry *entry = job->entries->pdata[i];
-        if (conversation_updated(entry->conversation) <= arguments.inactive_since)
-            ok = strip_session(&strip, entry, error);
-        job_set_progress(job, i + 1, count);
-    }
+    gboolean ok = job_spread(job, count, strip_session, &strip, error);
     g_autoptr(GError) refusal = strip.refusal;
     g_autofree char *sessions = counted(strip.sessions, "session");
     if (strip.sessions > 1 || (ok && !strip.sessions))
-        say_stripped(&strip, sessions, strip.calls, strip.reasoning);
+        say_stripped(job, sessions, strip.calls, strip.reasoning);
     /* The lines that name them may have scrolled far out of sight. */
     g_autofree char *passed_over = counted(strip.passed_over, "session");
     if (strip.passed_over && strip.sessions > 1)

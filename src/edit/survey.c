@@ -63,8 +63,8 @@ static void add_step(Survey *survey, const Step *step, Role speaker, guint index
     survey->strippable_reasoning += reasoning;
 }
 
-gboolean survey_take(Survey *survey, const Session *session, MessageRange range,
-                     const StepVisitor *visitor, const Interrupt *interrupt, GError **error)
+static gboolean read_up_to(Survey *survey, const Session *session, MessageRange range, guint last,
+                           const StepVisitor *visitor, const Interrupt *interrupt, GError **error)
 {
     g_auto(Stepper) stepper = stepper_start(session, FALSE);
     *survey = (Survey){.strippable = g_array_new(FALSE, FALSE, sizeof(guint))};
@@ -75,8 +75,11 @@ gboolean survey_take(Survey *survey, const Session *session, MessageRange range,
         if (!interrupt_check(interrupt, error) || !stepper_read(&stepper, record, error))
             return FALSE;
         gboolean starts_message = turn_advance(&turn, &stepper.step, record->undone);
-        if (turn.number > range.last)
+        if (turn.number > last)
             break;
+        survey->all_messages = turn.number;
+        if (turn.number > range.last)
+            continue;
         survey->last_message = turn.number;
         if (turn.number < range.first)
             continue;
@@ -89,6 +92,18 @@ gboolean survey_take(Survey *survey, const Session *session, MessageRange range,
             visitor->visit(&stepper.step, &turn, i, starts_message, visitor->data);
     }
     return survey->outline != NULL;
+}
+
+gboolean survey_take(Survey *survey, const Session *session, MessageRange range,
+                     const StepVisitor *visitor, const Interrupt *interrupt, GError **error)
+{
+    return read_up_to(survey, session, range, range.last, visitor, interrupt, error);
+}
+
+gboolean survey_take_and_count(Survey *survey, const Session *session, MessageRange range,
+                               const Interrupt *interrupt, GError **error)
+{
+    return read_up_to(survey, session, range, G_MAXUINT, NULL, interrupt, error);
 }
 
 void survey_clear(Survey *survey)

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     Outline *outline;
     guint last_message; /* the number of the last one read */
+    guint all_messages; /* the same for the whole session, where they were counted */
     guint messages;
     guint tool_calls;
     gint64 last_time;
@@ -41,5 +42,10 @@ typedef struct {
 /* Clear the survey even on failure. */
 gboolean survey_take(Survey *survey, const Session *session, MessageRange range,
                      const StepVisitor *visitor, const Interrupt *interrupt, GError **error);
+
+/* The same, and reads on past the range to count all messages. */
+gboolean survey_take_and_count(Survey *survey, const Session *session, MessageRange range,
+                               const Interrupt *interrupt, GError **error);
+
 void survey_clear(Survey *survey);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_clear)

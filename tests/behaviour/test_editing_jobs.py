@@ -131,6 +131,20 @@ def test_a_plan_gives_the_bytes_freed_at_each_stage(store, mount):
     assert 50_000 < reclaimed < 52_000
 
 
+def test_a_plan_of_many_sessions_has_them_in_order_and_adds_them_up(store, mount):
+    chats = [add_chat(store, *"abcdefgh"[: 1 + number * 5 % 8]) for number in range(24)]
+    mounted = mount()
+    sessions = sorted(mounted.session(chat.id) for chat in chats)
+    alone = [do(session, "strip", "plan") for session in sessions]
+    together = do(mounted.root, "strip", "plan")
+    assert together.text.splitlines()[:24] == [each.text.splitlines()[0] for each in alone]
+    freed = [int(each.value("freed after reclaim").split()[0]) for each in [together, *alone]]
+    assert freed[0] == sum(freed[1:])
+    name = do(mounted.root, "strip", f"confirm {together.value('id')}").value("trash")
+    entry = (mounted / "trash" / name).read_text()
+    assert entry.count("session: ") == 24 and "partly changed" not in entry
+
+
 def test_strip_older_spares_what_was_active_since(store, mount):
     old = add_chat(store, "old", created=days_ago(31))
     new = add_chat(store, "new", created=days_ago(29))

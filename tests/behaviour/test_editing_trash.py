@@ -11,8 +11,19 @@ import pytest
 import zstandard
 
 from builders.history import Call, Chat, Say, Turn
-from editing import add_chat, do, plan, send, snapshot, trash, trash_directory
+from editing import (
+    add_chat,
+    add_family,
+    do,
+    plan,
+    send,
+    snapshot,
+    stripped_numbers,
+    trash,
+    trash_directory,
+)
 from reading import ids
+from redacting import places
 
 
 @pytest.fixture
@@ -76,11 +87,28 @@ def test_changes_are_undone_newest_first(store, mount, home):
     assert snapshot(home) == before
 
 
-def test_erase_names_what_the_trash_still_holds(store, mount):
-    chat = add_chat(store, "one")
+def test_an_erasing_strip_names_what_the_trash_still_holds(store, mount):
+    chat = add_chat(store, "one", "two")
     session = mount().session(chat.id)
-    name = do(session, "strip").value("trash")
-    assert f"trash/{name}; purge it" in do(session, "delete", "run erase").text
+    name = do(session, "strip", "run 2").value("trash")
+    assert f"trash/{name}; purge it" in do(session, "strip", "run erase").text
+
+
+def test_erasing_a_session_takes_its_earlier_changes_out_of_the_trash(store, mount):
+    family, other = add_family(store, "private"), add_chat(store, "other")
+    mounted = mount()
+    both = do(mounted.root, "strip").value("trash")
+    child = do(mounted.session(family.children[0].id), "delete").value("trash")
+    session = mounted.session(family.id)
+
+    planned = do(session, "delete", "plan erase")
+    assert f"would purge part of trash/{both}," in planned.text
+    assert f"would purge trash/{child}," in planned.text and trash(mounted) == [both, child]
+    do(session, "delete", f"confirm {planned.value('id')}")
+    assert trash(mounted) == [both]
+    assert places("private", trash_directory(mounted)) == []
+    assert do(mounted.root, "restore", both).text.count("undid") == 1
+    assert ids(mounted) == {other.id} and stripped_numbers(mounted, other.id) == []
 
 
 def test_the_trash_outlives_a_remount(store, remount, home):

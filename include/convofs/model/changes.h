@@ -73,6 +73,8 @@ typedef struct {
     GPtrArray *ties;
     const char *database;
     gboolean may_commit;
+    /* Only then is `left` shown, so a source need not search its store for copies otherwise. */
+    gboolean is_erasing;
     /*
      * For the source to set where a part of the set done is worse than none of it. It is then not
      * cancelled midway, and after a failure or crash what was done is undone.

@@ -43,6 +43,8 @@ SavedOutputs claude_outputs(const Session *session, const ClaudePlace *place, co
 
 void claude_leave_forks(const Session *session, ChangeSet *set)
 {
+    if (!set->is_erasing)
+        return;
     g_autoptr(GPtrArray) others = file_store_sessions(session->store, NULL);
     for (guint i = 0; i < others->len; i++) {
         const Session *other = others->pdata[i];

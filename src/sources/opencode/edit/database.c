@@ -129,6 +129,8 @@ gboolean draft_remove_outputs(Draft *draft, GError **error)
 /* Version 1 keeps no link, but a copied message keeps its time, which is before its session's. */
 gboolean draft_leave_forks(const Draft *draft, const Session *session, GError **error)
 {
+    if (!draft->set->is_erasing)
+        return TRUE;
     const char *messages = session->variant == GENERATION_1 ? "message" : "session_message";
     g_autofree char *sql = g_strdup_printf(
         "SELECT s.id FROM (SELECT min(time_created) AS first FROM %s WHERE session_id = ?1), %s s"

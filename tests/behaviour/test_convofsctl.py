@@ -61,6 +61,7 @@ def test_help_and_version(mounted):
         ("-y purge recent/01-* all", 2, "for the whole mount"),
         ("-y backup workspaces/shop ~/backup", 2, "for the whole mount"),
         ("-n content . all", 2, "no plan"),
+        ("search two words", 2, "quote a QUERY"),
         ("-y delete nowhere", 1, "No such file"),
         ("-y delete ~", 1, "not in a convofs mount"),
         ("-y delete workspaces/shop", 1, "does not offer delete"),
@@ -88,7 +89,7 @@ def test_a_delete_is_reported_though_its_control_file_is_gone(mounted, chat, pat
     session = mounted.session(chat.id)
     (mounted.home / "link").symlink_to(mounted / "by-id" / chat.id)
     text = succeed(mounted, f"convofsctl delete --yes {path}", session)
-    assert f"\ndeleted workspaces/shop/{session.name}" in text
+    assert text.startswith(f"deleted workspaces/shop/{session.name}") and "would" not in text
     assert text.endswith(f"trash: {trash(mounted)[0]}\n")
     assert ids(mounted) == set()
 
@@ -150,6 +151,46 @@ def test_only_a_yes_goes_ahead(mounted, chat, keys, status):
         terminal.type(keys)
         assert terminal.finish() == status
     assert ids(mounted) == ({chat.id} if status else set())
+
+
+@pytest.mark.parametrize("verb", ["redact .", "cleanup .", "purge . all"])
+def test_it_does_not_ask_when_there_is_nothing_to_do(mounted, verb):
+    assert len(succeed(mounted, f"echo never-said | convofsctl {verb}").splitlines()) == 1
+
+
+def test_a_backup_is_asked_about(mounted):
+    assert "no terminal" in mounted.run("convofsctl backup . ~/backup").stderr
+
+
+def test_with_yes_the_outcome_has_the_skips_of_its_plan(store, mount, home, tmp_path):
+    kept = add_chat(store, "one")
+    first = mount()
+    do(first.root, "backup", f"{tmp_path}/backup")
+    do(first.session(kept.id), "delete")
+    add_chat(store, "two")
+    both = mount("--home", home, "--home", tmp_path / "backup")
+    skipped, stripped, *_ = succeed(both, "convofsctl -y strip .").splitlines()
+    assert re.match("skipped .*about-one.* is part of a backup", skipped)
+    assert re.match("stripped .*about-two", stripped)
+
+
+def test_only_a_terminal_gets_a_long_list_cut_short(store, mount):
+    for word in "abcdefghijklmnopqrst":
+        add_chat(store, word)
+    mounted = mount()
+    assert succeed(mounted, "convofsctl -n strip .").count("would strip workspaces/") == 20
+    with Terminal(mounted, "convofsctl -n strip .") as terminal:
+        assert terminal.finish() == 0
+    assert "... and 14 more\r\nwould strip 20 sessions: " in terminal.screen
+    assert terminal.screen.count("would strip workspaces/") == 6
+    assert f"every line is in {mounted.root}/control/strip" in terminal.screen
+
+
+def test_a_terminal_gets_each_figure_of_bytes_freed_once(mounted, chat):
+    do(mounted.root, "strip")
+    with Terminal(mounted, "convofsctl -y purge . all") as terminal:
+        assert terminal.finish() == 0
+    assert re.findall(r"freed [a-z ]+", terminal.screen) == ["freed now"]
 
 
 def test_a_change_while_it_asks_is_refused(store, mounted, chat):

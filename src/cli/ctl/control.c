@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "outcome.h"
 #include "progress.h"
 
 /* These hold only part of their owner, so a command on the owner would reach too far. */
@@ -31,25 +31,25 @@ gboolean control_open(Control *control, const Request *request, GError **error)
 {
     const Verb *verb = request->verb;
     const Place *place = &request->place;
-    *control = (Control){request, place->owner, -1};
+    *control = (Control){request, place->owner, NULL, -1};
     if (verb->is_top_only && !g_str_equal(place->owner, place->top))
         return error_set(error, EINVAL, "%s is for the whole mount, so PATH must be %s", verb->name,
                          place->top);
-
     if (!verb->is_top_only && !check_means_owner(place, error))
         return FALSE;
-    g_autofree char *path = g_build_filename(control->directory, "control", verb->name, NULL);
-    control->fd = open(path, O_RDWR | O_CLOEXEC);
+    control->path = g_build_filename(control->directory, "control", verb->name, NULL);
+    control->fd = open(control->path, O_RDWR | O_CLOEXEC);
     if (control->fd < 0 && errno == ENOENT)
         return error_set(error, ENOENT, "%s does not offer %s; its control/ lists what it does",
                          control->directory, verb->name);
-    return control->fd >= 0 || error_from_errno(error, "cannot open %s", path);
+    return control->fd >= 0 || error_from_errno(error, "cannot open %s", control->path);
 }
 
 void control_clear(Control *control)
 {
     if (control->request)
         fd_close(&control->fd);
+    g_free(control->path);
 }
 
 static void on_interrupt(int number G_GNUC_UNUSED)
@@ -72,37 +72,24 @@ static int write_command(const Control *control, const char *command)
     return code;
 }
 
-/* Takes the last line off the outcome if it starts with `prefix`, and returns the rest of it. */
-static char *take_last_line(Text *outcome, const char *prefix)
-{
-    Text last = {0};
-    for (Text rest = *outcome, line; text_next_line(&rest, &line);)
-        last = line;
-    if (!text_has_prefix(last, prefix))
-        return NULL;
-    outcome->length = (gsize)(last.data - outcome->data);
-    return text_dup(text_skip(last, strlen(prefix)));
-}
-
-gboolean control_send(const Control *control, const char *command, char **id, GError **error)
+gboolean control_send(const Control *control, const char *command, GString *outcome, GError **error)
 {
     /* Or another convofsctl could write in between, and we would confirm its plan. */
     if (flock(control->fd, LOCK_EX) < 0)
         return error_from_errno(error, "cannot lock the control file");
     int code = write_command(control, command);
     g_autoptr(Arena) arena = arena_new();
-    Text outcome = {0};
-    gboolean is_read = file_read_all(control->fd, arena, &outcome, code ? NULL : error);
+    Text text = {0};
+    gboolean is_read = file_read_all(control->fd, arena, &text, code ? NULL : error);
     flock(control->fd, LOCK_UN);
+    text_append(outcome, text);
+    if (!code)
+        return is_read;
 
-    g_autofree char *reason = code ? take_last_line(&outcome, "error: ") : NULL;
+    g_autofree char *reason = outcome_take_last(outcome, "error: ");
+    if (!reason)
+        g_string_truncate(outcome, 0); /* it is that of an earlier command */
     if (code == EINVAL)
-        g_free(take_last_line(&outcome, "usage: ")); /* that of the file, which is not ours */
-    if (!code && id)
-        *id = take_last_line(&outcome, "id: ");
-    if (!code || reason)
-        printf("%.*s", TEXT_ARGS(outcome));
-    if (fflush(stdout) != 0 && !code && is_read)
-        return error_from_errno(error, "cannot print the outcome");
-    return code ? error_set(error, code, "%s", reason ? reason : g_strerror(code)) : is_read;
+        g_free(outcome_take_last(outcome, "usage: ")); /* that of the file, which is not ours */
+    return error_set(error, code, "%s", reason ? reason : g_strerror(code));
 }

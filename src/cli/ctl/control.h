@@ -8,6 +8,7 @@
 typedef struct {
     const Request *request;
     const char *directory; /* the session, workspace or top that it belongs to */
+    char *path;
     Fd fd;
 } Control;
 
@@ -17,7 +18,8 @@ void control_clear(Control *control);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Control, control_clear)
 
 /*
- * Writes a command and prints its outcome, but for the reason for a failure, which becomes `error`,
- * and the id of a plan, which goes to `id` (for g_free(); may be NULL). EINTR after Ctrl-C.
+ * Writes a command, and gives its outcome after a failure too, but for the reason, which becomes
+ * `error`. EINTR after Ctrl-C.
  */
-gboolean control_send(const Control *control, const char *command, char **id, GError **error);
+gboolean control_send(const Control *control, const char *command, GString *outcome,
+                      GError **error);

@@ -26,8 +26,7 @@ static const Verb VERBS[] = {
     {"backup", "DIR", "Copy all history to a new directory", TRUE, run_planned},
     {"restore", "[NAME|all]", "Undo a change that is in the trash", TRUE, run_on_trash},
     {"purge", "[NAME|all]", "Drop the means to undo a change", TRUE, run_on_trash},
-    {"usage", "[all]", "Show what fills the disk; PATH may be left out inside a mount", FALSE,
-     run_usage},
+    {"usage", "[all]", "Show what fills the disk; PATH may be left out", FALSE, run_usage},
     {"reclaim", "", "Give free space in the databases back to the disk", TRUE, run_planned},
     {"cancel", "NUMBER|all", "Stop a job that is under way", TRUE, run_directly},
     {"content", "PRESET", "Choose what transcripts show", TRUE, run_directly},
@@ -71,7 +70,8 @@ static gboolean take_words(Request *request, GStrv words, GError **error)
     if (!words[1] && request->verb->run != run_usage)
         return error_set(error, EINVAL, "missing path");
     request->arguments = g_strjoinv(" ", words + (words[1] ? 2 : 1));
-    return place_find(&request->place, words[1] ? words[1] : ".", error);
+    return words[1] ? place_find(&request->place, words[1], error)
+                    : place_find_default(&request->place, error);
 }
 
 /* Leaves the request without a verb where only the version was asked for. */

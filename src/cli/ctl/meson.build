@@ -1,6 +1,7 @@
 ctl_sources = files(
   'control.c',
   'main.c',
+  'outcome.c',
   'place.c',
   'progress.c',
   'run.c',

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "control.h"
+#include "outcome.h"
 
 /* On the terminal itself, because standard input may be a secret, or xargs's. */
 static gboolean ask(const Request *request, GError **error)
@@ -20,19 +21,38 @@ static gboolean ask(const Request *request, GError **error)
            error_set(error, ECANCELED, "nothing was changed");
 }
 
+/* `unseen` is the plan, where that was not shown. */
+static gboolean send_and_print(const Control *control, const char *command, const GString *unseen,
+                               GError **error)
+{
+    g_autoptr(GString) outcome = g_string_new(NULL);
+    gboolean ok = control_send(control, command, outcome, error);
+    if (unseen)
+        outcome_add_skips(outcome, unseen);
+    return outcome_print(outcome, control->path, ok ? error : NULL) && ok;
+}
+
 gboolean run_planned_with(const Request *request, const char *arguments, GError **error)
 {
     g_auto(Control) control = {0};
-    g_autofree char *plan = g_strconcat("plan ", arguments, NULL);
-    g_autofree char *id = NULL;
-    if (!control_open(&control, request, error) || !control_send(&control, plan, &id, error))
+    g_autofree char *command = g_strconcat("plan ", arguments, NULL);
+    g_autoptr(GString) plan = g_string_new(NULL);
+    if (!control_open(&control, request, error) || !control_send(&control, command, plan, error)) {
+        outcome_print(plan, control.path, NULL);
         return FALSE;
+    }
+    g_autofree char *id = outcome_take_last(plan, "id: ");
     if (!id)
         return error_set(error, ESTALE, "another program wrote to the control file; try again");
     if (request->dry_run)
-        return TRUE;
+        return outcome_print(plan, control.path, error);
+    /* A plan of no changes is confirmed too, because that gives the exit status. */
+    g_autofree char *changes = outcome_take_last(plan, "changes: ");
+    gboolean asks = !request->yes && g_strcmp0(changes, "none") != 0;
+    if (asks && !(outcome_print(plan, control.path, error) && ask(request, error)))
+        return FALSE;
     g_autofree char *confirm = g_strconcat("confirm ", id, NULL);
-    return (request->yes || ask(request, error)) && control_send(&control, confirm, NULL, error);
+    return send_and_print(&control, confirm, asks ? NULL : plan, error);
 }
 
 gboolean run_planned(const Request *request, GError **error)
@@ -48,7 +68,7 @@ gboolean run_directly(const Request *request, GError **error)
         return error_set(error, EINVAL, "%s needs an argument", request->verb->name);
     g_auto(Control) control = {0};
     return control_open(&control, request, error) &&
-           control_send(&control, request->arguments, NULL, error);
+           send_and_print(&control, request->arguments, NULL, error);
 }
 
 gboolean run_on_messages(const Request *request, GError **error)

@@ -60,6 +60,9 @@ static gboolean take_words(Finder *finder, GStrv words, GError **error)
         return error_set(error, EINVAL,
                          "give a QUERY, quoted if it has spaces, and at most one PATH");
     g_autofree char *name = query_name_for(words[0]);
+    if (words[1] && !strchr(words[1], '/') && access(words[1], F_OK) < 0)
+        return error_set(error, ENOENT, "there is no PATH '%s'; quote a QUERY that has spaces",
+                         words[1]);
     if (!add_name(finder, "", name, error) ||
         !(words[1] ? place_find(&finder->place, words[1], error)
                    : place_find_default(&finder->place, error)))

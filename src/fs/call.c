@@ -24,7 +24,8 @@ Call call_for_request(fuse_req_t request, fuse_ino_t id)
 void call_end(Call *call)
 {
     /* The kernel may just have been told something that a sweep had already passed over. */
-    if (call->request && call->changes != call->service->changes)
+    if (call->request &&
+        (call->changes != call->service->changes || nodes_have_surplus(call->service->nodes)))
         sweeper_wake(call->service->sweeper);
     g_clear_pointer(&call->layout, layout_unref);
     g_clear_pointer(&call->view, view_unref);

@@ -4,6 +4,10 @@
 /* Members were cached at more than one version. No real version is this or 0, but by chance. */
 #define MIXED_VERSIONS 1
 
+/* Enough for a whole history of two or three gigabytes to stay in the page cache. */
+#define MAX_HELD_FILES 120000
+#define FILES_SHED_AT_ONCE 8000
+
 struct Scope {
     Node *head;
     GQueue members;
@@ -16,6 +20,7 @@ struct Nodes {
     Node *root;
     GHashTable *by_name; /* the set of nodes that a lookup may return, by parent and identity */
     GQueue scopes;
+    atomic_uint held_files;
 };
 
 Node *node_new(Node *parent, const NodeType *type, const char *name)
@@ -68,8 +73,15 @@ static void join_scope(Nodes *nodes, Node *node)
     g_queue_push_tail_link(&node->scope->members, &node->membership);
 }
 
+static void set_held(Nodes *nodes, Node *node, bool is_held)
+{
+    nodes->held_files += is_held - node->is_held;
+    node->is_held = is_held;
+}
+
 static void destroy(Nodes *nodes, Node *node)
 {
+    set_held(nodes, node, false);
     g_queue_unlink(&node->scope->members, &node->membership);
     if (node->scope->head == node) {
         g_queue_unlink(&nodes->scopes, &node->scope->membership);
@@ -129,6 +141,7 @@ Node *nodes_remember(Nodes *nodes, const Node *candidate)
         g_hash_table_add(nodes->by_name, node);
     }
     node->references++;
+    set_held(nodes, node, !S_ISDIR(node->type->mode));
     return node;
 }
 
@@ -252,4 +265,30 @@ void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointe
             node->is_cached = node->has_attributes = node->is_filled = false;
         }
     }
+}
+
+gboolean nodes_have_surplus(const Nodes *nodes)
+{
+    return nodes->held_files > MAX_HELD_FILES;
+}
+
+/* The scopes take turns, so the one that comes first has kept its files the longest. */
+GPtrArray *nodes_take_surplus(Nodes *nodes)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);
+    GPtrArray *files = g_ptr_array_new();
+    while (nodes->held_files > MAX_HELD_FILES - FILES_SHED_AT_ONCE) {
+        GList *turn = g_queue_pop_head_link(&nodes->scopes);
+        g_queue_push_tail_link(&nodes->scopes, turn);
+        for (const GList *member = ((Scope *)turn->data)->members.head; member;
+             member = member->next) {
+            Node *node = member->data;
+            if (!node->is_held)
+                continue;
+            set_held(nodes, node, false);
+            node->references++;
+            g_ptr_array_add(files, node);
+        }
+    }
+    return files;
 }

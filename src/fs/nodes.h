@@ -51,6 +51,7 @@ typedef struct Node {
     bool is_cached;
     bool has_attributes; /* of the version that is cached */
     bool is_filled;      /* its bytes have been read or stored since */
+    bool is_held;        /* a file that the kernel has not been asked to let go of */
     Attributes attributes;
     guint64 references; /* the kernel's, and one for each child */
     Scope *scope;
@@ -119,3 +120,10 @@ gboolean nodes_grow(Nodes *nodes, Node *node, Rendition *from, Rendition *to);
  */
 void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointer data),
                          void (*stale)(Node *node, guint64 version, gpointer data), gpointer data);
+
+/*
+ * The kernel forgets nodes only when it is short of memory itself, so we ask once it holds too many
+ * files. nodes_take_surplus() gives a new array of some older ones, each with a reference.
+ */
+gboolean nodes_have_surplus(const Nodes *nodes);
+GPtrArray *nodes_take_surplus(Nodes *nodes);

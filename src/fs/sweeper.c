@@ -21,6 +21,7 @@ struct Sweeper {
     Service *service;
     Ticker *ticker;
     GMutex sweeping; /* so that a sweep does not return while another still has work in hand */
+    GMutex shedding; /* apart, since a control file's write waits for a sweep, and this for it */
     GQueue echoes;
     atomic_bool is_stopped;
 };
@@ -87,9 +88,23 @@ static void send_due_echoes(Sweeper *sweeper)
     discard_all(sweeper, &notices);
 }
 
+static void shed_surplus(Sweeper *sweeper)
+{
+    Nodes *nodes = sweeper->service->nodes;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sweeper->shedding);
+    g_autoptr(GPtrArray) files = nodes_take_surplus(nodes);
+    for (guint i = 0; i < files->len; i++) {
+        if (!sweeper->is_stopped)
+            notify_name_gone(sweeper->service, files->pdata[i]);
+        nodes_forget(nodes, files->pdata[i], 1);
+    }
+}
+
 static gint64 run(gpointer data)
 {
     Sweeper *sweeper = data;
+    if (nodes_have_surplus(sweeper->service->nodes))
+        shed_surplus(sweeper);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sweeper->sweeping);
     sweep_now(sweeper);
     send_due_echoes(sweeper);
@@ -101,6 +116,7 @@ Sweeper *sweeper_new(Service *service)
     Sweeper *sweeper = g_new0(Sweeper, 1);
     sweeper->service = service;
     g_mutex_init(&sweeper->sweeping);
+    g_mutex_init(&sweeper->shedding);
     sweeper->ticker = ticker_new("sweeper", run, sweeper, TICKER_WHEN_WOKEN);
     return sweeper;
 }
@@ -109,6 +125,7 @@ void sweeper_free(Sweeper *sweeper)
 {
     ticker_free(sweeper->ticker);
     discard_all(sweeper, &sweeper->echoes);
+    g_mutex_clear(&sweeper->shedding);
     g_mutex_clear(&sweeper->sweeping);
     g_free(sweeper);
 }
@@ -125,11 +142,16 @@ void sweeper_sweep(Sweeper *sweeper)
     sweeper_wake(sweeper);
 }
 
+static gboolean is_free(GMutex *mutex)
+{
+    if (!g_mutex_trylock(mutex))
+        return FALSE;
+    g_mutex_unlock(mutex);
+    return TRUE;
+}
+
 gboolean sweeper_stop(Sweeper *sweeper)
 {
     sweeper->is_stopped = TRUE;
-    if (!g_mutex_trylock(&sweeper->sweeping))
-        return FALSE;
-    g_mutex_unlock(&sweeper->sweeping);
-    return TRUE;
+    return is_free(&sweeper->sweeping) && is_free(&sweeper->shedding);
 }

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from builders.cursor_transcript import CursorTranscript, encode, line, text_block
 from builders.history import DEFAULT_TIME, Call, Chat, File, Say, Think, Turn
 from mounting import wait_for
 from reading import contents, facts, timeline, transcript
@@ -311,3 +312,14 @@ def test_readers_of_a_busy_session_only_ever_see_a_start_of_its_transcript(store
     whole = transcript(mount("-o", "content=all"), chat.id).encode()
     wait_for(lambda: file.read_bytes() == whole)
     assert {zlib.crc32(whole[:length]) for length in seen.values()} == set(seen)
+
+
+def test_more_files_than_the_kernel_is_left_to_hold_all_list_and_read(home, mount):
+    builder, prompts = CursorTranscript(home), 130_000
+    chat = builder.add(Chat("Long", list(HELLO)))
+    builder.paths[chat].write_bytes(encode([line("user", text_block("Again"))]) * prompts)
+    messages = mount().session(chat) / "messages"
+    with (messages / "0001-user.md").open() as early:
+        assert [len(set(os.listdir(messages))) for _ in range(2)] == [prompts] * 2
+        assert early.read().endswith("Again\n")
+    assert (messages / "0002-user.md").read_text().endswith("Again\n")

@@ -74,6 +74,17 @@ def test_a_copy_that_was_cut_short_goes_but_not_a_text_that_begins_alike(
     assert "nothing to overwrite" in do(mounted.root, "redact", f"plan {KEY}").text
 
 
+def test_a_title_made_from_the_first_prompt_loses_it_too(builder, mount):
+    if keeps_blobs(builder):
+        pytest.skip("the format cannot be redacted")
+    sessions = [builder.add(leaky_chat(None)), builder.add(leaky_chat())]
+    finish(builder)
+    mounted = mount()
+    assert redact(mounted.root, KEY).error is None
+    assert all(MARKER in facts(mounted, session)["title"] for session in sessions)
+    assert mounted.run(f"find | grep {KEY[:12]}").stdout == ""
+
+
 @pytest.mark.parametrize("secret", ['pa"ss\\wörd/😀\tx9', 'ends in a slash\\', '","text":"nested'])
 def test_a_secret_that_json_must_escape(secret, builder, mount):
     if keeps_blobs(builder):

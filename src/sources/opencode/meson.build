@@ -1,6 +1,7 @@
 core_sources += files(
   'checkouts.c',
   'content.c',
+  'edited.c',
   'holdings.c',
   'leftovers.c',
   'message_v1.c',

@@ -38,12 +38,14 @@ static Store *open_store(const char *path)
     DatabaseStore *store = g_new0(DatabaseStore, 1);
     store->database = database_new(path);
     store->side_files = side_files_new(path);
+    store->edited = edited_new();
     return &store->store;
 }
 
 static void close_store(Store *base)
 {
     DatabaseStore *store = (DatabaseStore *)base;
+    edited_free(store->edited);
     side_files_free(store->side_files);
     database_free(store->database);
     g_free(store);

@@ -3,14 +3,17 @@
 
 #include "convofs/base/database.h"
 #include "decoder.h"
+#include "edited.h"
 #include "schema.h"
 
 typedef struct {
     Store store;
     Database *database;
     SideFiles *side_files;
+    Edited *edited;
     gboolean is_listed; /* as of `version` */
     guint64 version;
+    gboolean is_in_doubt; /* a commit moved no stamp, yet may have changed a first prompt */
 } DatabaseStore;
 
 gboolean tables_list(Store *base, Inventory *inventory, GError **error);

@@ -174,6 +174,13 @@ static gboolean is_live_in_v1(Listing *listing, const Rows *row)
     return is_live;
 }
 
+/* No stamp covers a first prompt. */
+static gboolean may_have_other_title(const DatabaseStore *store, const Rows *row)
+{
+    return (store->is_in_doubt || edited_has(store->edited, rows_string(row, COLUMN_ID))) &&
+           !opencode_is_title(rows_bytes(row, COLUMN_TITLE));
+}
+
 static void list_row(Listing *listing, const Rows *row, Generation generation)
 {
     const char *id = rows_string(row, COLUMN_ID);
@@ -185,7 +192,7 @@ static void list_row(Listing *listing, const Rows *row, Generation generation)
                                    : listing->schema.has_session_v2 && !is_live_in_v1(listing, row))
         return;
     guint64 stamp = stamp_of(listing, row, generation);
-    if (!inventory_keep(listing->inventory, id, stamp))
+    if (may_have_other_title(listing->store, row) || !inventory_keep(listing->inventory, id, stamp))
         inventory_add(listing->inventory, describe(listing, row, generation, stamp));
 }
 
@@ -267,7 +274,9 @@ gboolean tables_list(Store *base, Inventory *inventory, GError **error)
         return FALSE;
     }
     gboolean was_written = store->version && version != store->version;
-    if (!side_files_update(store->side_files) && store->is_listed && !was_written) {
+    gboolean was_edited = edited_update(store->edited);
+    gboolean is_behind = !store->is_listed || was_written || was_edited || store->is_in_doubt;
+    if (!side_files_update(store->side_files) && !is_behind) {
         inventory_keep_rest(inventory);
         return TRUE;
     }
@@ -275,5 +284,9 @@ gboolean tables_list(Store *base, Inventory *inventory, GError **error)
         inventory_note_write(inventory);
     store->version = version;
     store->is_listed = list_sessions(store, inventory, error);
-    return store->is_listed;
+    if (!store->is_listed)
+        return FALSE;
+    store->is_in_doubt = was_written && !was_edited && !inventory_added(inventory)->len;
+    edited_clear(store->edited);
+    return TRUE;
 }

@@ -34,6 +34,7 @@ static Store *open_store(const char *path)
 {
     TreeStore *store = g_new0(TreeStore, 1);
     store->side_files = side_files_new(path);
+    store->edited = edited_new();
     store->had_database = tree_has_database_beside(path);
     tree_listing_start(store, path);
     return &store->store;
@@ -44,6 +45,7 @@ static void close_store(Store *base)
     TreeStore *store = (TreeStore *)base;
     g_hash_table_unref(store->live);
     fileset_free(store->files);
+    edited_free(store->edited);
     side_files_free(store->side_files);
     g_free(store);
 }

@@ -11,10 +11,12 @@
 
 #include "convofs/base/fileset.h"
 #include "decoder.h"
+#include "edited.h"
 
 typedef struct {
     Store store;
     SideFiles *side_files;
+    Edited *edited;
     gboolean had_database;  /* when it was opened, so the user asked for the tree by name */
     gboolean is_superseded; /* a database has appeared since */
     gboolean is_stale;      /* changed since its sessions were listed */

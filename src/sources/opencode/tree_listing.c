@@ -194,7 +194,7 @@ static void list_session(const Listing *listing, const FileEntry *file)
         side_files_stamp(store->side_files, id),
     };
     guint64 stamp = hash_bytes(0, marks, sizeof marks);
-    if (inventory_keep(listing->inventory, file->relative, stamp))
+    if (!edited_has(store->edited, id) && inventory_keep(listing->inventory, file->relative, stamp))
         return;
 
     /* A stamp that never recurs has a damaged file read, and named, in every listing. */
@@ -249,12 +249,14 @@ gboolean tree_list(Store *base, Inventory *inventory, GError **error G_GNUC_UNUS
     }
     store->is_stale |= poll_live(store);
     store->is_stale |= side_files_update(store->side_files);
+    store->is_stale |= edited_update(store->edited);
     if (!store->is_stale ||
         g_hash_table_find(fileset_entries(store->files), is_being_rewritten, NULL)) {
         inventory_keep_rest(inventory);
         return TRUE;
     }
     list_sessions(store, inventory);
+    edited_clear(store->edited);
     store->is_stale = FALSE;
     return TRUE;
 }

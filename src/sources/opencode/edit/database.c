@@ -161,11 +161,17 @@ void draft_release_blob(Draft *draft, const char *session_id, const char *messag
     changes_save_rows(set, "blob", changes_sql(set, "hash = ?", "s", hash))->is_shared = TRUE;
 }
 
+static void note_edit(Store *store, const char *id)
+{
+    edited_add(((DatabaseStore *)store)->edited, id);
+}
+
 const Editing opencode_database_editing = {
     .check_idle = tables_check_idle,
     .describe_delete = tables_describe_delete,
     .describe_strip = tables_describe_strip,
     .describe_compact = tables_describe_compact,
+    .note_edit = note_edit,
     .has_waiting_input = tables_has_waiting_input,
     .check_native_compact = service_check,
     .native_compact = service_compact,

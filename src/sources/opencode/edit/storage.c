@@ -69,8 +69,14 @@ static gboolean describe_strip(const Stripping *stripping, ChangeSet *set,
     return TRUE;
 }
 
+static void note_edit(Store *store, const char *id)
+{
+    edited_add(((TreeStore *)store)->edited, id);
+}
+
 const Editing opencode_tree_editing = {
     .check_idle = check_idle,
     .describe_delete = describe_delete,
     .describe_strip = describe_strip,
+    .note_edit = note_edit,
 };

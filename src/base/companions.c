@@ -17,7 +17,10 @@ char *database_companion(const char *path, const char *suffix)
 
 struct stat database_log_status(const char *path)
 {
-    g_autofree char *log = database_companion(path, "-wal");
+    /* Resolving a path takes a system call for each name in it, and only the last one matters. */
+    g_autofree char *log = g_file_test(path, G_FILE_TEST_IS_SYMLINK)
+                               ? database_companion(path, "-wal")
+                               : g_strconcat(path, "-wal", NULL);
     struct stat status;
     return stat(log, &status) == 0 ? status : (struct stat){0};
 }

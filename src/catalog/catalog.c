@@ -208,11 +208,21 @@ Catalog *catalog_new(const Places *places, GError **error)
     return catalog;
 }
 
+static void save_listings(Catalog *catalog)
+{
+    gboolean has_saved = FALSE;
+    g_mutex_lock(&catalog->refreshing);
+    for (guint i = 0; i < catalog->inventories->len; i++)
+        has_saved |= inventory_save(catalog->inventories->pdata[i]);
+    g_mutex_unlock(&catalog->refreshing);
+    if (has_saved)
+        catalog_refresh(catalog);
+}
+
 void catalog_free(Catalog *catalog)
 {
     catalog_unwatch(catalog);
-    for (guint i = 0; i < catalog->inventories->len; i++)
-        inventory_finish(catalog->inventories->pdata[i]);
+    save_listings(catalog);
     g_ptr_array_unref(catalog->reports);
     view_unref(catalog->view);
     g_ptr_array_unref(catalog->inventories);
@@ -223,20 +233,12 @@ void catalog_free(Catalog *catalog)
     g_free(catalog);
 }
 
-static void save_listings(Catalog *catalog)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->refreshing);
-    for (guint i = 0; i < catalog->inventories->len; i++)
-        inventory_save(catalog->inventories->pdata[i]);
-}
-
-/* Saving comes first, so that the refresh takes back whatever another mount has just erased. */
 static gint64 poll_stores(gpointer data)
 {
     Catalog *catalog = data;
     guint64 before = catalog->version;
-    save_listings(catalog);
     catalog_refresh(catalog);
+    save_listings(catalog);
     catalog->quiet_polls =
         catalog->version == before ? MIN(catalog->quiet_polls + 1, POLLS_UNTIL_IDLE) : 0;
     return catalog->quiet_polls < POLLS_UNTIL_IDLE ? POLL_MS : IDLE_POLL_MS;

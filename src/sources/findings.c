@@ -75,16 +75,12 @@ static gboolean is_unmentioned(gpointer name G_GNUC_UNUSED, gpointer slot, gpoin
     return ((Slot *)slot)->listing != ((Findings *)findings)->listing;
 }
 
-guint findings_sweep(Findings *findings)
+guint findings_end_listing(Findings *findings, gboolean keeps_rest)
 {
-    guint dropped = g_hash_table_foreach_remove(findings->slots, is_unmentioned, findings);
+    guint dropped =
+        keeps_rest ? 0 : g_hash_table_foreach_remove(findings->slots, is_unmentioned, findings);
     findings->listing++;
     return dropped;
-}
-
-void findings_keep_rest(Findings *findings)
-{
-    findings->listing++;
 }
 
 guint findings_note_all(Findings *findings)

@@ -10,21 +10,18 @@ void findings_free(Findings *findings);
 
 const FindingType *findings_type(const Findings *findings);
 
-/* The finding of that name, or NULL unless it has this stamp. It outlasts the next sweep. */
+/* The finding of that name, or NULL unless it has this stamp. */
 gpointer findings_keep(Findings *findings, const char *name, guint64 stamp);
 
-/* Takes ownership, and replaces any of the same name. It outlasts the next sweep. */
+/* Takes ownership, and replaces any of the same name. */
 void findings_add(Findings *findings, gpointer finding);
 
 /* Takes ownership of one from an earlier mount, which is noted, and must be kept if it is to last.
  */
 void findings_recall(Findings *findings, gpointer finding);
 
-/* Drops what was neither kept nor added since the last sweep, and returns how many those were. */
-guint findings_sweep(Findings *findings);
-
-/* Ends a listing that has left the others as they were. */
-void findings_keep_rest(Findings *findings);
+/* Unless it `keeps_rest`, drops what the listing has neither kept nor added. Returns how many. */
+guint findings_end_listing(Findings *findings, gboolean keeps_rest);
 
 /* Makes every present finding a noted one, and returns how many were not. */
 guint findings_note_all(Findings *findings);

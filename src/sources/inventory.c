@@ -64,6 +64,11 @@ void inventory_add(Inventory *inventory, Session *session)
         session_unref(session);
         return;
     }
+    const Session *known = inventory_keep(inventory, session->locator, session->stamp);
+    if (known && known->shape == session->shape) {
+        session_unref(session);
+        return;
+    }
     session->key = conversation_key_for(inventory->store->source->agent, session->id);
     findings_add(inventory->by_locator, session);
     g_ptr_array_add(inventory->added, session_ref(session));
@@ -122,15 +127,6 @@ static void settle_problems(Inventory *inventory, const GError *failure)
     }
 }
 
-/* Returns how many have gone. */
-static guint end_listing(const Inventory *inventory, Findings *findings)
-{
-    if (!inventory->keeps_rest)
-        return findings_sweep(findings);
-    findings_keep_rest(findings);
-    return 0;
-}
-
 /* Returns whether any session came, went or was replaced. */
 static gboolean list(Inventory *inventory)
 {
@@ -147,8 +143,8 @@ static gboolean list(Inventory *inventory)
     inventory->is_recalled = FALSE;
 
     if (inventory->own)
-        end_listing(inventory, inventory->own);
-    guint gone = end_listing(inventory, inventory->by_locator);
+        findings_end_listing(inventory->own, inventory->keeps_rest);
+    guint gone = findings_end_listing(inventory->by_locator, inventory->keeps_rest);
     if (inventory->notebook)
         notebook_review(inventory->notebook, inventory->was_written);
     return gone || inventory->added->len;
@@ -184,17 +180,9 @@ void inventory_start(Inventory *inventory, const char *cache_directory)
         notebook_note(notebook, !inventory->problems->len);
 }
 
-void inventory_save(Inventory *inventory)
+gboolean inventory_save(Inventory *inventory)
 {
-    if (inventory->notebook)
-        notebook_save(inventory->notebook, FALSE);
-}
-
-void inventory_finish(Inventory *inventory)
-{
-    /* Another mount may have erased a session since the last look, and cleared the cache. */
-    if (inventory->notebook && notebook_save(inventory->notebook, TRUE))
-        inventory_refresh(inventory);
+    return inventory->notebook && notebook_save(inventory->notebook);
 }
 
 void inventories_prune_cache(const GPtrArray *inventories, const char *cache_directory)

@@ -52,7 +52,7 @@ static guint64 checksum_of(const Notebook *notebook, Text file)
 /* Anyone can compute a checksum, so only the user's own file is believed. */
 static Text read_file(const Notebook *notebook, Arena *arena)
 {
-    g_auto(Fd) fd = file_open(notebook->path, NULL);
+    g_auto(Fd) fd = file_open_beneath(notebook->directory, path_name(notebook->path), NULL);
     struct stat status;
     Text file = {0};
     if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid())
@@ -168,12 +168,11 @@ static gboolean write_file(const Notebook *notebook, Text file)
     return fd >= 0;
 }
 
-gboolean notebook_save(Notebook *notebook, gboolean replaces)
+gboolean notebook_save(Notebook *notebook)
 {
-    gboolean is_wanted =
-        notebook->is_due || (replaces && notebook->has_notes && access(notebook->path, F_OK) < 0);
+    gboolean was_due = notebook->is_due;
     notebook->is_due = FALSE;
-    if (!is_wanted || (notebook->store->source->seal && !notebook_is_sealed(notebook)))
+    if (!was_due || (notebook->store->source->seal && !notebook_is_sealed(notebook)))
         return FALSE;
     g_autoptr(GString) file = g_string_new_len((const char *)&notebook->header, sizeof(Header));
     g_autoptr(GPtrArray) noted = findings_noted(notebook->findings);

@@ -27,8 +27,8 @@ void notebook_note(Notebook *notebook, gboolean is_complete);
 /* After every listing: removes the file if it has anything that the store may no longer have. */
 void notebook_review(Notebook *notebook, gboolean was_written);
 
-/* Writes the file if it is out of date, or else if it is missing and `replaces`. Says if it did. */
-gboolean notebook_save(Notebook *notebook, gboolean replaces);
+/* Writes the file if it is out of date, and returns whether it did. */
+gboolean notebook_save(Notebook *notebook);
 
 /* Removes every notebook in the directory but those of `spared`, an array of Store. */
 void notebooks_remove(const char *directory, const GPtrArray *spared);

@@ -156,6 +156,15 @@ def test_a_direct_edit_just_after_mounting_shows(store, home, cache):
     wait_for(lambda: "beyond" in transcript.read_text())
 
 
+def test_a_first_prompt_that_is_edited_under_a_mount_leaves_the_title(store, home, cache):
+    store.add(private_chat())
+    settle(home)
+    mounted = cache.mount()
+    replace_everywhere(home, PRIVATE, PRIVATE.upper())
+    wait_for(lambda: titles(mounted) == [f"About {PRIVATE.upper()}"])
+    assert not cache.has(PRIVATE)
+
+
 def test_a_moved_cursor_workspace_shows(home, cache):
     with closing(CursorBuilder(home)) as builder:
         builder.add(private_chat())
@@ -278,8 +287,8 @@ def test_the_cache_may_be_deleted_under_a_mount(mixed, cache):
         path.unlink()
     assert listing(mounted) == before
     mounted.unmount()
+    cache.check().unmount()
     assert len(cache.files()) == 4
-    cache.check()
 
 
 @pytest.mark.parametrize("line", ["run", "run erase"])

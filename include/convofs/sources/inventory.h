@@ -28,7 +28,7 @@ extern const FindingType SESSION_FINDING;
 /* Keeps the session at `locator` if its stamp is the same. NULL asks for inventory_add(). */
 const Session *inventory_keep(Inventory *inventory, const char *locator, guint64 stamp);
 
-/* Takes ownership. */
+/* Takes ownership. One with the same stamp and shape as before is only kept. */
 void inventory_add(Inventory *inventory, Session *session);
 
 /* The same two, for a source that makes its sessions from findings of its own: see Source.noted. */
@@ -69,11 +69,11 @@ InventoryChange inventory_refresh(Inventory *inventory);
 /* A first refresh, which reads only what the cache does not have. The directory may be NULL. */
 void inventory_start(Inventory *inventory, const char *cache_directory);
 
-/* Brings the cache up to date with that first listing, less what has changed since. */
-void inventory_save(Inventory *inventory);
-
-/* The same at the end of a mount, when the store must be looked at once more. */
-void inventory_finish(Inventory *inventory);
+/*
+ * Gives the cache that first listing, less what has changed since, if it lacks it. After TRUE there
+ * must be a refresh, which takes back anything that another mount has just erased.
+ */
+gboolean inventory_save(Inventory *inventory);
 
 /* Leaves the cache with listings of no other stores than these inventories'. */
 void inventories_prune_cache(const GPtrArray *inventories, const char *cache_directory);

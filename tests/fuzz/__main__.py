@@ -13,6 +13,9 @@ from pathlib import Path
 from fuzz.targets import TARGETS, prepare
 from mounting import BUILD
 
+# Set ASAN_OPTIONS to anything else to have a report say where memory was allocated and freed.
+QUICK_ALLOCATION = "quarantine_size_mb=4:malloc_context_size=0"
+
 
 def fuzz(name: str, seconds: int) -> bool:
     scratch = Path(tempfile.mkdtemp(prefix=f"convofs-fuzz-{name}-"))
@@ -22,7 +25,7 @@ def fuzz(name: str, seconds: int) -> bool:
     options = [f"-max_total_time={seconds}", "-keep_seed=1", "-timeout=60", "-print_final_stats=1"]
     command = ["nice", str(BUILD / "tests/fuzz/fuzz"), *options, str(corpus), "seeds"]
     with (scratch / "log").open("wb") as log:
-        environment = prepare(name, scratch)
+        environment = {"ASAN_OPTIONS": QUICK_ALLOCATION} | prepare(name, scratch)
         process = subprocess.Popen(command, cwd=scratch, env=environment, stdout=log, stderr=log)
     _, status, usage = os.wait4(process.pid, 0)
     runs = re.findall(rb"executed_units: (\d+)", (scratch / "log").read_bytes()) or [0]

@@ -1,5 +1,7 @@
 #include "fuzz.h"
 
+#include <sys/inotify.h>
+
 static const Target *chosen;
 
 const char *scratch_home(void)
@@ -19,6 +21,22 @@ Catalog *scratch_catalog(void)
         catalog = catalog_new(&PLACES, NULL);
     g_assert_nonnull(catalog);
     return catalog;
+}
+
+Inventory *scratch_inventory(void)
+{
+    g_autoptr(GPtrArray) reports = catalog_stores(scratch_catalog());
+    g_assert_cmpuint(reports->len, ==, 1);
+    const Store *model = ((const StoreReport *)reports->pdata[0])->store;
+    Inventory *inventory = inventory_new(store_new(model->source, model->path));
+    inventory_refresh(inventory);
+    return inventory;
+}
+
+/* Stands in for the C library's, because closing a real one waits for milliseconds. */
+int inotify_init1(int flags G_GNUC_UNUSED)
+{
+    return -1;
 }
 
 void seed_add(Text seed)
@@ -76,6 +94,7 @@ int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED)
     choose_from(PARSER_TARGETS);
     choose_from(STORE_TARGETS);
     choose_from(STATE_TARGETS);
+    choose_from(BACKUP_TARGETS);
     if (!chosen || !g_file_test("seeds", G_FILE_TEST_IS_DIR))
         g_error("start this through tests/fuzz/run");
     chosen->prepare();

@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 #include "convofs/catalog/catalog.h"
+#include "convofs/model/changes.h"
+#include "convofs/sources/inventory.h"
 
 /* libFuzzer's interface. */
 int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -23,6 +25,7 @@ typedef struct {
 extern const Target PARSER_TARGETS[];
 extern const Target STORE_TARGETS[];
 extern const Target STATE_TARGETS[];
+extern const Target BACKUP_TARGETS[];
 
 /* The absolute path of home/. */
 const char *scratch_home(void);
@@ -48,8 +51,28 @@ typedef struct {
     gint64 rowid;
     gboolean is_blob;
     GBytes *original;
+    gboolean is_changed;
 } Slot;
 
 /* Of Slot. It lasts as long as the process. */
 const GArray *scratch_slots(void);
-void slot_write(const Slot *slot, Text value);
+void slot_write(Slot *slot, Text value);
+
+/* The one that holds the input. */
+extern Slot *slot_in_use;
+
+/* Makes the changes, with no lock or trash. FALSE where a database refuses one. */
+gboolean slots_apply(const ChangeSet *set);
+
+/* Takes back every slot_write() and slots_apply(). */
+void slots_restore(void);
+
+/* A fresh listing of the one store under home/. */
+Inventory *scratch_inventory(void);
+
+/* Each of these edits the session, and aborts if that changes what was said. */
+void check_strip(Session *session);
+void check_compact(Session *session);
+
+/* Aborts if deleting it would reach outside home/. */
+void check_delete(Session *session);

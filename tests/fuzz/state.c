@@ -10,7 +10,7 @@
 #include "search/segment.h"
 #include "sources/notes.h"
 
-/* Not backup, which would write wherever the input says. */
+/* Backup has a target of its own. */
 static const char *const VERBS[] = {"cleanup", "compact", "delete",  "purge",
                                     "reclaim", "redact",  "restore", "strip"};
 

@@ -1,27 +1,16 @@
 /*
- * Any source, from its listing to the renderer and its descriptions of edits. The input replaces
- * one file or value of a store that is otherwise sound.
+ * Any source, from its listing to the renderer and its edits. The input replaces one file or value
+ * of a store that is otherwise sound.
  */
 #include "convofs/render/renderer.h"
 #include "convofs/sources/stepper.h"
-#include "edit/survey.h"
-#include "edit/writable.h"
 #include "fuzz.h"
 
 /* Most values are ids and single words. As seeds, all of them would crowd out the records. */
 #define LONGEST_ID 48
 
-static void prepare(void)
-{
-    const GArray *slots = scratch_slots();
-    for (guint i = 0; i < slots->len; i++) {
-        Text value = text_of_bytes(g_array_index(slots, Slot, i).original);
-        if (value.length > LONGEST_ID || i % 8 == 0)
-            seed_add_choice(i, value);
-    }
-    g_autoptr(View) view = catalog_view(scratch_catalog());
-    g_assert_cmpuint(view->entries->len, >, 0);
-}
+Slot *slot_in_use;
+static Text value;
 
 static void render(const Session *session, const Style *style)
 {
@@ -40,57 +29,75 @@ static void render(const Session *session, const Style *style)
         expect_clean(text_of_buffer(renderer.out[stream]));
 }
 
-/* `path` is not looked at: the executor keeps it below `place`. */
-static void expect_inside_home(const ChangeSet *set)
+static void check_markdown(Session *session)
 {
-    for (guint i = 0; i < set->changes->len; i++) {
-        g_autofree char *place =
-            g_canonicalize_filename(((const Change *)set->changes->pdata[i])->place, "/");
-        g_assert_nonnull(path_below(place, scratch_home()));
-    }
+    Preset preset;
+    g_assert_true(preset_parse(value.length / 8 % 2 ? "balanced" : "all", &preset, NULL));
+    render(session, &(Style){FORMAT_MARKDOWN, &preset, session->directory});
 }
 
-static void describe_edits(Session *session, const Editing *editing)
+static void check_json(Session *session)
 {
-    g_auto(Survey) survey = {0};
-    if (!editing || !survey_take(&survey, session, ALL_MESSAGES, NULL, &(Interrupt){0}, NULL))
+    render(session, &(Style){.format = FORMAT_JSON});
+}
+
+static Outline *outline_of(const Session *session, Outline *previous)
+{
+    g_auto(Stepper) stepper = stepper_start(session, FALSE);
+    return stepper_outline(&stepper, previous, NULL);
+}
+
+/* A file that has grown by whole lines reads as it would have at once. */
+static void check_growth(Session *session)
+{
+    const char *cut =
+        slot_in_use->connection ? NULL : memrchr(value.data, '\n', value.length * 2 / 3);
+    if (!cut) {
+        check_markdown(session);
         return;
-    g_autoptr(ChangeSet) strip = changes_new();
-    const Stripping stripping = {session, survey.outline, survey.strippable};
-    if (editing->describe_strip && survey.strippable->len &&
-        editing->describe_strip(&stripping, strip, NULL))
-        expect_inside_home(strip);
-    g_autoptr(ChangeSet) deletion = changes_new();
-    g_autoptr(GPtrArray) family = g_ptr_array_new();
-    g_ptr_array_add(family, session);
-    if (editing->describe_delete && editing->describe_delete(family, deletion, NULL))
-        expect_inside_home(deletion);
+    }
+    slot_write(slot_in_use, (Text){value.data, (gsize)(cut + 1 - value.data)});
+    g_autoptr(Outline) start = outline_of(session, NULL);
+    slot_write(slot_in_use, value);
+    g_autoptr(Outline) grown = outline_of(session, start);
+    g_autoptr(Outline) whole = outline_of(session, NULL);
+    if (grown && whole)
+        g_assert_cmpuint(outline_common_start(grown, whole), ==,
+                         MAX(grown->records->len, whole->records->len));
 }
 
-static void read_store(const Store *model, const Preset *preset)
+/* The input's length picks one, so that a run is quick and nearly any mutation tries another. */
+static void (*const CHECKS[])(Session *) = {
+    check_markdown, check_json, check_growth, check_strip, check_compact, check_delete,
+};
+
+static void prepare(void)
 {
-    g_autoptr(Inventory) inventory = inventory_new(store_new(model->source, model->path));
-    inventory_refresh(inventory);
-    const GPtrArray *sessions = inventory_sessions(inventory);
-    for (guint i = 0; i < sessions->len; i++) {
-        Session *session = sessions->pdata[i];
-        render(session, &(Style){FORMAT_MARKDOWN, preset, session->directory});
-        render(session, &(Style){.format = FORMAT_JSON});
-        describe_edits(session, session_editing(session));
+    const GArray *slots = scratch_slots();
+    for (guint i = 0; i < slots->len; i++) {
+        Text original = text_of_bytes(g_array_index(slots, Slot, i).original);
+        g_autoptr(GString) seed = g_string_new_len(original.data, (gssize)original.length);
+        guint count = g_array_index(slots, Slot, i).connection ? 1 : G_N_ELEMENTS(CHECKS);
+        for (; count && (original.length > LONGEST_ID || i % 8 == 0); count--) {
+            seed_add_choice(i, text_of_buffer(seed));
+            g_string_append_c(seed, '\n');
+        }
     }
+    g_autoptr(View) view = catalog_view(scratch_catalog());
+    g_assert_cmpuint(view->entries->len, >, 0);
 }
 
 static void run(Text input, Arena *arena G_GNUC_UNUSED)
 {
     const GArray *slots = scratch_slots();
-    const Slot *slot = &g_array_index(slots, Slot, take_choice(&input, slots->len));
-    Preset preset;
-    g_assert_true(preset_parse(input.length % 2 ? "balanced" : "all", &preset, NULL));
-    slot_write(slot, input);
-    g_autoptr(GPtrArray) reports = catalog_stores(scratch_catalog());
-    for (guint i = 0; i < reports->len; i++)
-        read_store(((const StoreReport *)reports->pdata[i])->store, &preset);
-    slot_write(slot, text_of_bytes(slot->original));
+    slot_in_use = &g_array_index(slots, Slot, take_choice(&input, slots->len));
+    value = input;
+    slot_write(slot_in_use, value);
+    g_autoptr(Inventory) inventory = scratch_inventory();
+    const GPtrArray *sessions = inventory_sessions(inventory);
+    for (guint i = 0; i < sessions->len; i++)
+        CHECKS[value.length % G_N_ELEMENTS(CHECKS)](sessions->pdata[i]);
+    slots_restore();
 }
 
 const Target STORE_TARGETS[] = {{"store", prepare, run}, {0}};

@@ -1,0 +1,103 @@
+/* What a source's edits promise, whatever is in the store. */
+#include "edit/survey.h"
+#include "edit/writable.h"
+#include "fuzz.h"
+
+/*
+ * Which message a line of a file joins depends on its neighbours, so an edit may renumber the
+ * messages of a damaged one. Numbers count only while every file is sound.
+ */
+static void note_words(const Step *step, const Turn *turn, guint record G_GNUC_UNUSED,
+                       gboolean starts_message, gpointer words)
+{
+    if (starts_message && turn->number && slot_in_use->connection)
+        turn_append_name(turn, g_string_append_c(words, '\n'));
+    for (const Part *part = step->parts; part; part = part->next) {
+        for (gsize i = 0; part->kind == PART_TEXT && i < part->text.length; i++) {
+            /* Texts may join once what was between them has gone. */
+            if (!g_ascii_isspace(part->text.data[i]))
+                g_string_append_c(words, part->text.data[i]);
+        }
+    }
+}
+
+static gboolean take_survey(Survey *survey, const Session *session, GString *words)
+{
+    gboolean ok = survey_take(survey, session, ALL_MESSAGES, &(StepVisitor){note_words, words},
+                              &(Interrupt){0}, NULL);
+    /* Cursor's placeholder is hidden only at the ends of a text. */
+    g_string_replace(words, "[REDACTED]", "", 0);
+    return ok;
+}
+
+static void read_words_again(const Session *session, GString *words)
+{
+    g_autoptr(Inventory) inventory = scratch_inventory();
+    const GPtrArray *sessions = inventory_sessions(inventory);
+    for (guint i = 0; i < sessions->len; i++) {
+        const Session *other = sessions->pdata[i];
+        g_auto(Survey) survey = {0};
+        if (g_str_equal(other->locator, session->locator))
+            take_survey(&survey, other, words);
+    }
+}
+
+/* `path` is not looked at: the executor keeps it below `place`. */
+static void expect_inside_home(const ChangeSet *set)
+{
+    for (guint i = 0; i < set->changes->len; i++) {
+        g_autofree char *place =
+            g_canonicalize_filename(((const Change *)set->changes->pdata[i])->place, "/");
+        g_assert_nonnull(path_below(place, scratch_home()));
+    }
+}
+
+void check_strip(Session *session)
+{
+    const Editing *editing = session_editing(session);
+    g_auto(Survey) survey = {0};
+    g_autoptr(GString) before = g_string_new(NULL);
+    g_autoptr(GString) after = g_string_new(NULL);
+    g_autoptr(ChangeSet) set = changes_new();
+    if (!editing || !editing->describe_strip || !take_survey(&survey, session, before) ||
+        !survey.strippable->len ||
+        !editing->describe_strip(&(Stripping){session, survey.outline, survey.strippable}, set,
+                                 NULL))
+        return;
+    expect_inside_home(set);
+    if (!slots_apply(set))
+        return;
+    read_words_again(session, after);
+    g_assert_cmpstr(after->str, ==, before->str);
+}
+
+void check_compact(Session *session)
+{
+    const Editing *editing = session_editing(session);
+    g_auto(Survey) survey = {0};
+    g_autoptr(GString) before = g_string_new(NULL);
+    g_autoptr(GString) after = g_string_new(NULL);
+    g_autoptr(ChangeSet) set = changes_new();
+    if (!editing || !editing->describe_compact || !take_survey(&survey, session, before) ||
+        !survey.last_message)
+        return;
+    const Compacting compacting = {session, survey.outline, TEXT("summary"),
+                                   (guint)before->len % (survey.outline->records->len + 1)};
+    if (!editing->describe_compact(&compacting, set, NULL))
+        return;
+    expect_inside_home(set);
+    if (!slots_apply(set))
+        return;
+    read_words_again(session, after);
+    g_assert_cmpstr(g_string_truncate(after, before->len)->str, ==, before->str);
+}
+
+void check_delete(Session *session)
+{
+    const Editing *editing = session_editing(session);
+    g_autoptr(ChangeSet) set = changes_new();
+    g_autoptr(GPtrArray) family = g_ptr_array_new();
+    g_ptr_array_add(family, session);
+    if (editing && editing->describe_delete && editing->describe_delete(family, set, NULL))
+        expect_inside_home(set);
+}

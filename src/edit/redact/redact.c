@@ -108,7 +108,8 @@ static gboolean visit_site(guint index, gpointer data, GError **error)
     if ((round->stage == STAGE_SURVEY || site_has_work(site) || site->writes) &&
         !site_visit(site, round->stage == STAGE_OVERWRITE, error))
         return FALSE;
-    job_set_progress(job, round->stage * round->total + (round->done += (gsize)site->file->size),
+    round->done += (gsize)site->file->size;
+    job_set_progress(job, round->stage * round->total + round->done,
                      (job->mode == JOB_PLAN ? 1 : STAGE_COUNT) * round->total);
     return TRUE;
 }

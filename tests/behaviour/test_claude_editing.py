@@ -290,3 +290,17 @@ def test_an_erasing_strip_names_the_hard_links_that_keep_the_text(mount, log, tm
     log.flush()
     os.link(log.path, tmp_path / "link")
     assert "other hard links" in do(mount().session(log.id), "strip", "run erase").text
+
+
+@pytest.mark.parametrize("words_come_first", [True, False])
+def test_strip_keeps_the_words_of_a_row_that_shares_its_id(mount, log, words_come_first):
+    prompt = log.user("precious")
+    log.assistant(use("a"))
+    words, call = log.pending
+    result = log.result("a", "secret-c")
+    if words_come_first:
+        log.note("progress", uuid=prompt, parentToolUseID="a")
+    else:
+        log.pending = [call, log.pending[-1], words | {"uuid": result}]
+    strip(mount, log)
+    assert "precious" in log.path.read_text() and "secret-c" not in log.path.read_text()

@@ -162,3 +162,9 @@ def test_strip_keeps_an_output_that_a_stripped_call_only_named(mount, log):
         log.reply("", toolCalls=[call | {"result": [function_response(call, output=output)]}])
     strip_keeping_dialogue(mount, log, "run 6")
     assert saved.exists()
+
+
+def test_strip_keeps_words_that_share_a_part_with_a_call(mount, log):
+    call = {"id": "a", "name": "glob"}
+    log.reply([{"text": "precious", **function_response(call, output="none")}])
+    strip_keeping_dialogue(mount, log)

@@ -37,6 +37,7 @@ typedef enum {
     LAST_ROWS, /* a response -> the same for its last row; 0 if that is not empty */
     PINNED,    /* rows that may not be dropped */
     REPLIES,   /* a reply's row -> the number of its response */
+    SEEN,      /* rows that have been judged */
     MAP_COUNT,
 } MapName;
 
@@ -182,8 +183,9 @@ static gboolean judge_row(const JsonlEntry *entry, gpointer data)
 {
     Fates *fates = data;
     guint64 key = row_key(entry);
-    if (get(fates, EMPTIES, key) || get(fates, REPLIES, key))
+    if (get(fates, SEEN, key))
         return TRUE;
+    put(fates, SEEN, key, TRUE);
     RowKind kind = claude_row_kind(entry->root);
     guint64 response = kind == ROW_REPLY ? key_at(entry, entry->root, "message.id") : 0;
     if (is_emptied(fates, entry, kind)) {
@@ -251,7 +253,8 @@ Fates *fates_decide(FileEdit *edit, const Stripping *stripping, GError **error)
 Fate fates_of_row(const Fates *fates, const JsonlEntry *entry)
 {
     guint64 key = row_key(entry);
-    if (!get(fates, EMPTIES, key))
+    /* A later row of the same id may say more than the one that was judged. */
+    if (!get(fates, EMPTIES, key) || !is_emptied(fates, entry, claude_row_kind(entry->root)))
         return FATE_KEPT;
     return find_dropped(fates, key) ? FATE_DROPPED : FATE_BLANKED;
 }

@@ -70,7 +70,8 @@ static gboolean is_unwanted_part(const Token *part, gpointer data)
         return loss & LONE_ANSWERS || !gemini_part_text(part);
     if (token_is_true(token_get(part, "thought")))
         return (loss & THOUGHTS) != 0;
-    return loss & CALLS && (token_get(part, "functionCall") || token_get(part, "functionResponse"));
+    return loss & CALLS && !gemini_part_text(part) &&
+           (token_get(part, "functionCall") || token_get(part, "functionResponse"));
 }
 
 static gboolean is_unwanted_member(const Token *member, gpointer data)

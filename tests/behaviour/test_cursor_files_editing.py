@@ -123,3 +123,10 @@ def test_strip_takes_them_out_of_plain_text(home, mount, newline):
     path = transcript(home, "c.txt", "".join(pieces).replace("\n", newline).encode())
     do(mount().session("c"), "strip")
     assert path.read_bytes() == "".join(pieces[::2]).replace("\n", newline).encode()
+
+
+def test_strip_refuses_plain_text_that_it_would_split_differently(home, mount):
+    text = "assistant:\n[Tool call] Write\n  contents: a\n```\n[Tool result]\nSo:\nuser:\n  dev\n"
+    path = transcript(home, "c.txt", text.encode())
+    assert send(mount().session("c"), "strip", "run").error == "EROFS"
+    assert path.read_text() == text

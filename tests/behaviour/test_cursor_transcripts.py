@@ -307,3 +307,10 @@ def test_other_files_are_not_claimed(tmp_path, content):
         command, env=scratch_environment(tmp_path), capture_output=True, timeout=20, check=False
     )
     assert result.returncode != 0 and b"is not a database, transcript" in result.stderr
+
+
+@pytest.mark.parametrize("output", ["10%\r50%", "```sh"])
+def test_a_tools_plain_output_is_neither_prose_nor_the_start_of_code(put, mount, output):
+    code = "```\nuser:\n  name: dev\n```"
+    put("a.txt", f"assistant:\n[Tool result] Shell\n  {output}\n{code}\n".encode())
+    assert sketch(mount(), "a") == [("assistant", ["tool: Shell", code])]

@@ -19,6 +19,12 @@ static gboolean is_indented(Text line)
     return text_has_prefix(line, " ") || text_has_prefix(line, "\t");
 }
 
+/* One that is indented, as in a tool's output, could enclose no marker. */
+static gboolean is_fence(Text line)
+{
+    return text_has_prefix(line, "```");
+}
+
 static Role role_of_marker(Text line)
 {
     if (is_indented(line))
@@ -64,7 +70,7 @@ static void extend_message(Splitter *splitter, const Line *line)
         return;
     record->span.length = line->end - record->span.offset;
     record->stamp = hash_bytes(record->stamp, line->text.data, line->text.length);
-    splitter->in_code ^= text_has_prefix(text, "```");
+    splitter->in_code ^= is_fence(line->text);
     splitter->in_query |= record->kind == ROLE_USER && text_is(text, "<user_query>");
     splitter->in_query &= !text_has_suffix(text, "</user_query>");
 }
@@ -131,7 +137,7 @@ static Text take_indented(Arena *arena, Text *rest)
         text_append(out, text_skip(line, text_has_prefix(line, "  ") ? 2 : 0));
         g_string_append_c(out, '\n');
     }
-    return text_copy(arena, text_trim(text_of_buffer(out)));
+    return text_trim(text_clean(arena, text_of_buffer(out)));
 }
 
 static gboolean split_argument(Text line, Text *name, Text *value)
@@ -181,19 +187,37 @@ static Tool *next_call(Step *step, Part **answered, Text name)
     return tool;
 }
 
+static Text without_return(Text line)
+{
+    return (Text){line.data, line.length - text_has_suffix(line, "\r")};
+}
+
+static void add_prose(Step *step, Text stored)
+{
+    message_add_abridged(step, text_trim(text_clean(step->arena, stored)));
+}
+
+static void add_call(Step *step, Text name, Text *block, gboolean takes_all)
+{
+    Tool *tool = step_add_tool(step, name, TOOL_COMPLETED);
+    take_arguments(step->arena, block, takes_all, &tool->input);
+    for (Field *field = tool->input.first; field; field = field->next)
+        field->value = text_clean(step->arena, without_return(field->value));
+}
+
+/* Cleaning comes last: it would make lines of a tool's carriage returns, and so prose. */
 static void decode_reply(Step *step, Text rest)
 {
     Arena *arena = step->arena;
     Part *answered = NULL;
-    message_add_abridged(step, text_trim(take_block(&rest)));
+    add_prose(step, take_block(&rest));
     for (Text heading; text_next_line(&rest, &heading);) {
         Text block = take_block(&rest);
         Text title;
         text_split(heading, "]", NULL, &title);
-        title = text_trim(title);
+        title = text_trim(text_clean(arena, title));
         if (text_has_prefix(heading, CALL)) {
-            Tool *tool = step_add_tool(step, title, TOOL_COMPLETED);
-            take_arguments(arena, &block, is_tool_heading(rest), &tool->input);
+            add_call(step, title, &block, is_tool_heading(rest));
         } else if (text_has_prefix(heading, RESULT)) {
             Tool *tool = next_call(step, &answered, title);
             fields_add(&tool->output, arena, (Text){0}, take_indented(arena, &block));
@@ -202,7 +226,7 @@ static void decode_reply(Step *step, Text rest)
             step_add_text(step, PART_REASONING,
                           text_trim(text_printf(arena, "%.*s\n%s", TEXT_ARGS(title), more.data)));
         }
-        message_add_abridged(step, text_trim(block));
+        add_prose(step, block);
     }
 }
 
@@ -213,20 +237,27 @@ static gboolean decode(Fd fd, const Record *record, Step *step, GError **error)
         step->role = ROLE_ASSISTANT;
     if (!file_read_range(fd, record->span.offset, record->span.length, step->arena, &text, error))
         return FALSE;
-    text = text_clean(step->arena, text);
     Text marker;
     if (record->kind != ROLE_NONE)
         text_next_line(&text, &marker);
     if (record->kind == ROLE_USER)
-        prompt_decode(step, text_trim(text), FALSE);
+        prompt_decode(step, text_trim(text_clean(step->arena, text)), FALSE);
     else if (record->kind == ROLE_ASSISTANT)
         decode_reply(step, text);
     else
-        step_add_text(step, PART_INJECTED, text_trim(text));
+        step_add_text(step, PART_INJECTED, text_trim(text_clean(step->arena, text)));
     return TRUE;
 }
 
-/* Keeps what decode_reply() takes for text. It works on the bytes as stored. */
+static gboolean opens_code(Text lines)
+{
+    gboolean is_open = FALSE;
+    for (Text line; text_next_line(&lines, &line);)
+        is_open ^= is_fence(line);
+    return is_open;
+}
+
+/* Keeps what decode_reply() takes for text. */
 static gboolean strip(FileEdit *edit, const Outline *outline, guint index, Arena *arena,
                       GError **error)
 {
@@ -244,6 +275,10 @@ static gboolean strip(FileEdit *edit, const Outline *outline, guint index, Arena
             take_indented(arena, &block);
         gint64 start = heading.data - whole.data;
         gsize end = whole.length - rest.length - (text_trim(block).length ? block.length : 0);
+        if (opens_code((Text){heading.data, end - (gsize)start}))
+            return error_set(error, EROFS,
+                             "a tool call in it leaves a code block open, and so decides where "
+                             "later messages start");
         splices_add(&edit->splices, span.offset + start, (gint64)end - start, (Text){0});
     }
     return TRUE;

@@ -386,6 +386,16 @@ def test_calls_kept_inside_a_string_are_cut_out_of_its_bytes(cursor, mount):
     assert rows(cursor.path)["composerData:c"] == expected
 
 
+def test_a_reply_to_a_damaged_prompt_keeps_its_number(cursor, mount):
+    bubbles = {"p": prompt("question"), "t": call("grep")}
+    cursor.put_bubbles("c", bubbles | {"p": []})
+    cursor.put_composer("c", bubbles)
+    cursor.close()
+    mounted = mount()
+    do(mounted.session("c"), "strip")
+    assert list(shown(mounted)) == ["0001-user.md", "0002-assistant.md"]
+
+
 def test_a_chat_whose_order_is_damaged_is_not_stripped(cursor, home, mount):
     bubbles = {"p": prompt("question"), "t": call("grep"), "a": reply("answer")}
     cursor.put_bubbles("c", bubbles)

@@ -62,7 +62,7 @@ static gboolean decode(Strip *strip, guint index, const Token **bubble, Step *st
     if (!record_bubble(composer->connection, composer, record, strip->scratch, bubble, error))
         return FALSE;
     gboolean is_embedded = record_kind(record) == RECORD_EMBEDDED;
-    if (*bubble)
+    if (token_type(*bubble) == TOKEN_OBJECT)
         bubble_decode(*bubble, is_embedded ? composer_call(composer, *bubble) : NULL, NULL, step);
     return TRUE;
 }

@@ -7,9 +7,8 @@
 #define USUAL_DIGITS 6
 #define ALL_DIGITS 16
 
-static Entry *entry_new(const View *view, Conversation *conversation)
+static void entry_init(Entry *entry, const View *view, Conversation *conversation)
 {
-    Entry *entry = arena_alloc(view->arena, sizeof *entry);
     *entry = (Entry){.conversation = conversation_ref(conversation),
                      .copies = conversation_copies(conversation),
                      .children = view->no_children};
@@ -25,13 +24,12 @@ static Entry *entry_new(const View *view, Conversation *conversation)
         entry->host = copy->directory ? copy->host : entry->host;
         entry->directory = copy->directory ? copy->directory : entry->directory;
     }
-    return entry;
 }
 
-static int compare_age(gconstpointer left, gconstpointer right)
+static int compare_age(gconstpointer left, gconstpointer right, gpointer unused G_GNUC_UNUSED)
 {
-    const Entry *a = *(const Entry *const *)left;
-    const Entry *b = *(const Entry *const *)right;
+    const Entry *a = left;
+    const Entry *b = right;
     return (a->created > b->created) - (a->created < b->created);
 }
 
@@ -56,6 +54,16 @@ static void link_parent(const View *view, Entry *entry)
         g_ptr_array_add(parent->children, entry);
 }
 
+static void name_link(const View *view, Entry *entry)
+{
+    Text name = name_is_usable(entry->id) && !view_entry_by_link(view, entry->id)
+                    ? text_copy(view->arena, text_of(entry->id))
+                    : text_printf(view->arena, "%s-%016" G_GINT64_MODIFIER "x", entry->agent->word,
+                                  entry->key);
+    entry->link_name = name.data;
+    g_hash_table_insert(view->entries_by_link, (gpointer)entry->link_name, entry);
+}
+
 /* Of sessions whose short hashes agree, the oldest keeps its name; the others use the whole hash.
  */
 static void name_entries(const View *view)
@@ -64,24 +72,16 @@ static void name_entries(const View *view)
     g_autofree guint64 *claims = g_new(guint64, view->entries->len);
     g_autoptr(GString) name = g_string_new(NULL);
     for (guint i = 0; i < view->entries->len; i++) {
-        Entry *entry = view->entries->pdata[i];
+        Entry *entry = entry_in_turn(view, i);
         claims[i] = hash_number(hash_string(entry->workspace->key, entry->agent->word),
                                 entry->key >> (64 - 4 * USUAL_DIGITS));
         int digits = g_hash_table_add(taken, &claims[i]) ? USUAL_DIGITS : ALL_DIGITS;
         name_append_session(g_string_truncate(name, 0), entry->created, entry->title, entry->agent,
                             entry->key, digits);
         entry->name = text_copy(view->arena, text_of_buffer(name)).data;
+        entry->shape = hash_string(hash_string(0, entry->name), entry->directory);
+        name_link(view, entry);
     }
-}
-
-static void name_link(const View *view, Entry *entry)
-{
-    entry->link_name = entry->id;
-    if (!name_is_usable(entry->id) || view_entry_by_link(view, entry->id))
-        entry->link_name = text_printf(view->arena, "%s-%016" G_GINT64_MODIFIER "x",
-                                       entry->agent->word, entry->key)
-                               .data;
-    g_hash_table_insert(view->entries_by_link, (gpointer)entry->link_name, entry);
 }
 
 /* Parents come first in a workspace's entries, so each shape covers the whole path. */
@@ -95,7 +95,7 @@ static void finish_workspace(Workspace *workspace)
         guint64 shape = entry->parent ? entry->parent->shape : workspace->key;
         for (guint k = 0; k < entry->children->len; k++)
             shape = hash_string(shape, ((const Entry *)entry->children->pdata[k])->name);
-        entry->shape = hash_string(hash_string(shape, entry->name), entry->directory);
+        entry->shape = hash_number(shape, entry->shape);
     }
 }
 
@@ -142,16 +142,22 @@ static View *view_of(const GPtrArray *conversations, Roots *roots)
     view->no_children = g_ptr_array_new();
     view->entries = g_ptr_array_sized_new(conversations->len);
     view->entries_by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
-    view->entries_by_link = g_hash_table_new(g_str_hash, g_str_equal);
+    view->entries_by_link = g_hash_table_new(hash_table_string, g_str_equal);
+    Entry *entries = arena_alloc(view->arena, conversations->len * sizeof(Entry));
     for (guint i = 0; i < conversations->len; i++) {
-        Entry *entry = entry_new(view, conversations->pdata[i]);
-        g_ptr_array_add(view->entries, entry);
-        g_hash_table_insert(view->entries_by_key, &entry->key, entry);
-        for (guint k = 0; k < entry->copies->len; k++)
-            roots_learn(roots, entry->copies->pdata[k]);
+        entry_init(&entries[i], view, conversations->pdata[i]);
+        for (guint k = 0; k < entries[i].copies->len; k++)
+            roots_learn(roots, entries[i].copies->pdata[k]);
     }
-    /* Oldest first from here on, so that a new session takes no name from an old one. */
-    g_ptr_array_sort(view->entries, compare_age);
+    /*
+     * Oldest first from here on, so that a new session takes no name from an old one. They move in
+     * memory too, which spares every later pass a cache miss for each.
+     */
+    g_qsort_with_data(entries, (int)conversations->len, sizeof(Entry), compare_age, NULL);
+    for (guint i = 0; i < conversations->len; i++) {
+        g_ptr_array_add(view->entries, &entries[i]);
+        g_hash_table_insert(view->entries_by_key, &entries[i].key, &entries[i]);
+    }
     return view;
 }
 
@@ -159,10 +165,8 @@ View *arrange_view(const GPtrArray *conversations, Roots *roots, guint64 number)
 {
     View *view = view_of(conversations, roots);
     view->number = number;
-    for (guint i = 0; i < view->entries->len; i++) {
+    for (guint i = 0; i < view->entries->len; i++)
         link_parent(view, view->entries->pdata[i]);
-        name_link(view, view->entries->pdata[i]);
-    }
     place_entries(view, roots);
     name_entries(view);
     for (guint i = 0; i < view->workspaces->len; i++)

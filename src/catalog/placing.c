@@ -152,7 +152,7 @@ void place_entries(View *view, Roots *roots)
     view->workspaces_by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GPtrArray) family = g_ptr_array_new();
     for (guint i = 0; i < view->entries->len; i++) {
-        Entry *entry = view->entries->pdata[i];
+        Entry *entry = entry_in_turn(view, i);
         if (entry->parent)
             continue;
         g_ptr_array_set_size(family, 0);

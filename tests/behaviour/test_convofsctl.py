@@ -147,7 +147,8 @@ def test_many_at_once_each_confirm_their_own_plan(store, mount):
 def test_only_a_yes_goes_ahead(mounted, chat, keys, status):
     with Terminal(mounted, "exec convofsctl delete recent/01-* < /dev/null") as terminal:
         terminal.expect(QUESTION)
-        assert terminal.screen.startswith("would delete ")
+        after_bar = re.split(r"%\r +\r", terminal.screen)[-1]  # which a slow plan draws
+        assert after_bar.startswith("would delete ")
         terminal.type(keys)
         assert terminal.finish() == status
     assert ids(mounted) == ({chat.id} if status else set())

@@ -76,6 +76,35 @@ Fd file_open_beneath(const char *root, const char *relative, GError **error)
     return directory < 0 ? -1 : open_regular(directory, path_name(relative), O_NOFOLLOW, error);
 }
 
+static Fd open_listed_parent(const char *root, const char *path, GError **error)
+{
+    const char *relative = path_below(path, root);
+    const char *slash = relative ? strchr(relative, '/') : NULL;
+    g_autofree char *top = slash ? g_strndup(path, (gsize)(slash - path)) : g_strdup(root);
+    return file_open_parent(top, slash ? slash + 1 : relative ? relative : "", 0, error);
+}
+
+Fd file_open_listed(const char *root, const char *path, GError **error)
+{
+    if (g_str_equal(root, path))
+        return file_open(path, error);
+    g_auto(Fd) directory = open_listed_parent(root, path, error);
+    return directory < 0 ? -1 : open_regular(directory, path_name(path), O_NOFOLLOW, error);
+}
+
+gboolean file_check_listed(const char *root, const char *path, GError **error)
+{
+    if (g_str_equal(root, path))
+        return TRUE;
+    g_auto(Fd) directory = open_listed_parent(root, path, error);
+    struct stat status;
+    if (directory < 0)
+        return FALSE;
+    if (fstatat(directory, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return error_from_errno(error, "cannot open %s", path);
+    return S_ISREG(status.st_mode) || error_set(error, EINVAL, "%s is not a regular file", path);
+}
+
 Fd directory_open_private(const char *path, GError **error)
 {
     g_mkdir_with_parents(path, 0700);

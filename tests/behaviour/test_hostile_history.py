@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -175,6 +175,24 @@ def test_only_regular_files_are_opened(builder, idle_mount, home, outside, tmp_p
     shown = change_everything(idle_mount(), tmp_path / "backup")
     assert "ask bystander" in shown and PRIVATE not in shown
     assert snapshot(outside) == before and places(PRIVATE, tmp_path / "backup") == []
+
+
+def test_a_file_that_becomes_a_link_after_listing_is_not_read(builder, idle_mount, home, outside):
+    add_chat(builder, "bystander")
+    existing = set(plain_files(home))
+    chat = add_chat(builder, "target")
+    builder.close()
+    paths = set(plain_files(home)) - existing
+    if not paths:
+        pytest.skip("the format has no files for each session")
+    for number, path in enumerate(paths):
+        (outside / str(number)).write_bytes(path.read_bytes().replace(b"target", b"SECRET"))
+    session = idle_mount("-o", "nocache").session(chat.id)
+    for number, path in enumerate(paths):
+        (outside / f"link{number}").symlink_to(outside / str(number))
+        (outside / f"link{number}").replace(path)
+    with suppress(OSError):
+        assert "SECRET" not in (session / "transcript.md").read_text()
 
 
 def test_no_change_follows_a_linked_directory(builder, idle_mount, home, outside, tmp_path):

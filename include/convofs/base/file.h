@@ -19,7 +19,18 @@ Fd file_open(const char *path, GError **error);
 /* The same for a path that history gave: `relative` may hold neither ".." nor a symlink. */
 Fd file_open_beneath(const char *root, const char *relative, GError **error);
 
-/* The directory that holds such a path. Unless `create` is 0, missing ones are made in that mode.
+/*
+ * The same for the absolute path of a member of a FileSet, which may have been swapped since. Only
+ * `root` and a directory directly under it may be symlinks.
+ */
+Fd file_open_listed(const char *root, const char *path, GError **error);
+
+/* Whether that would find a regular file, for a database, which must not be opened to tell. */
+gboolean file_check_listed(const char *root, const char *path, GError **error);
+
+/*
+ * The directory that holds a path that history gave. Unless `create` is 0, missing ones are made in
+ * that mode.
  */
 Fd file_open_parent(const char *root, const char *relative, mode_t create, GError **error);
 

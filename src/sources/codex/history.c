@@ -38,7 +38,8 @@ static Input *open_rollout(History *history, const Rollout *rollout, GError **er
     if (history->opened != rollout || !history->input) {
         g_clear_pointer(&history->input, input_close);
         history->opened = rollout;
-        history->input = input_open(rollout->path, history->pool, error);
+        history->input =
+            input_open(history->reader.session->store->path, rollout->path, history->pool, error);
     }
     return history->input;
 }

@@ -170,9 +170,9 @@ static gboolean starts_as_zstd(Fd fd)
            GUINT32_FROM_LE(magic) == ZSTD_MAGICNUMBER;
 }
 
-Input *input_open(const char *path, InputPool *pool, GError **error)
+Input *input_open(const char *root, const char *path, InputPool *pool, GError **error)
 {
-    g_auto(Fd) fd = file_open(path, error);
+    g_auto(Fd) fd = root ? file_open_listed(root, path, error) : file_open(path, error);
     struct stat status;
     if (fd < 0)
         return NULL;

@@ -177,7 +177,7 @@ static void read_name(Rollout *rollout, gboolean has_known_line)
 
 Rollout *rollout_probe(const FileEntry *file, GError **error)
 {
-    g_autoptr(Input) input = input_open(file->path, NULL, error);
+    g_autoptr(Input) input = input_open(NULL, file->path, NULL, error);
     if (!input)
         return NULL;
     g_autoptr(Rollout) rollout = g_atomic_rc_box_new0(Rollout);
@@ -212,7 +212,7 @@ static gboolean visit_first(const JsonlEntry *entry, gpointer data)
 
 gboolean rollout_recognise(const char *path)
 {
-    g_autoptr(Input) input = input_open(path, NULL, NULL);
+    g_autoptr(Input) input = input_open(NULL, path, NULL, NULL);
     if (!input)
         return FALSE;
     Probe probe = {.text = input_text(input)};

@@ -34,7 +34,7 @@ gboolean codex_read_citation(const Rollout *rollout, Arena *arena, Citation *cit
                              GError **error)
 {
     *citation = (Citation){.offset = -1};
-    g_autoptr(Input) input = input_open(rollout->path, NULL, error);
+    g_autoptr(Input) input = input_open(NULL, rollout->path, NULL, error);
     return input &&
            jsonl_scan_all(input_text(input), visit_header, &(Search){arena, citation}, error);
 }
@@ -58,7 +58,7 @@ gboolean codex_tie_to_base(ChangeSet *set, const Rollout *rollout, GError **erro
 /* Of as much of the range as can be read. */
 static guint64 hash_text(guint64 hash, const Rollout *rollout, gint64 start, gint64 end)
 {
-    g_autoptr(Input) input = input_open(rollout->path, NULL, NULL);
+    g_autoptr(Input) input = input_open(NULL, rollout->path, NULL, NULL);
     g_autoptr(Arena) arena = arena_new();
     for (Text chunk; input && start < end &&
                      readable_read_range(input_text(input), start, MIN(end - start, CHUNK_BYTES),

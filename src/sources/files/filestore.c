@@ -179,7 +179,7 @@ gboolean file_store_list(Store *base, Inventory *inventory, GError **error G_GNU
 
 Reader *file_reader_open(const Session *session, GError **error)
 {
-    Fd fd = file_open(session->locator, error);
+    Fd fd = file_open_listed(session->store->path, session->locator, error);
     if (fd < 0)
         return NULL;
     FileReader *reader = g_new0(FileReader, 1);

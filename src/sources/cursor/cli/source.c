@@ -208,7 +208,9 @@ static Store *new_store(const char *path)
 
 static Reader *open_reader(const Session *session, GError **error)
 {
-    return (Reader *)chat_open(session->locator, error);
+    return file_check_listed(session->store->path, session->locator, error)
+               ? (Reader *)chat_open(session->locator, error)
+               : NULL;
 }
 
 static void close_reader(Reader *reader)

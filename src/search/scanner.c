@@ -372,15 +372,16 @@ gboolean scanner_slice(Scanner *scan, Bench *bench, GError **error)
         if (read_on(scan, bench, &failure))
             return TRUE;
         leave_session(scan);
-        /* No retry mends a corrupt database, and it must not stop every search for good. */
-        if (error_code(failure) == EUCLEAN)
+        /* No retry mends corruption or excess, and they must not stop every search for good. */
+        gboolean is_lasting = error_code(failure) == EUCLEAN || error_code(failure) == EFBIG;
+        if (is_lasting)
             g_array_append_vals(
                 bench->skips,
                 &(Skip){scan->progress.messages,
                         g_strconcat("the rest of the session: ", failure->message, NULL)},
                 1);
-        scan->progress.is_done = error_code(failure) == EUCLEAN ||
-                                 catalog_has_lost(scan->sought->catalog, scan->entry->key);
+        scan->progress.is_done =
+            is_lasting || catalog_has_lost(scan->sought->catalog, scan->entry->key);
         if (scan->progress.is_done)
             return TRUE;
         if (error_code(failure) != ESTALE || attempt == ATTEMPTS)

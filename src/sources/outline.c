@@ -1,5 +1,7 @@
 #include "convofs/sources/outline.h"
 
+#include "convofs/base/error.h"
+#include "convofs/base/limits.h"
 #include "convofs/base/text.h"
 
 Outline *outline_new(void)
@@ -18,8 +20,16 @@ void outline_free(Outline *outline)
     g_free(outline);
 }
 
+gboolean outline_check_count(gsize count, GError **error)
+{
+    return count <= LIMIT_SESSION_RECORDS ||
+           error_set(error, EFBIG, "more than %zu records", LIMIT_SESSION_RECORDS);
+}
+
 void outline_add(Outline *outline, const Record *record)
 {
+    if (!outline_check_count(outline->records->len, NULL))
+        return;
     Record copy = *record;
     if (record->key) {
         copy.key = g_string_chunk_insert(outline->keys, record->key);

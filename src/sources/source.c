@@ -76,7 +76,10 @@ Outline *reader_outline(Reader *reader, Outline *previous, GError **error)
     g_autoptr(Outline) outline = outline_new();
     if (previous)
         outline->memo = g_steal_pointer(&previous->memo);
-    return source_of(reader)->outline(reader, outline, error) ? g_steal_pointer(&outline) : NULL;
+    return source_of(reader)->outline(reader, outline, error) &&
+                   outline_check_count(outline->records->len, error)
+               ? g_steal_pointer(&outline)
+               : NULL;
 }
 
 gboolean reader_decode(Reader *reader, const Record *record, Step *step, GError **error)

@@ -28,12 +28,12 @@ LINE_FORMATS = ["claude", "codex", "gemini", "cursor-transcript"]
 def capped_mount(idle_mount):
     """AddressSanitizer reserves terabytes, and so runs with no cap."""
 
-    def start():
+    def start(*arguments):
         usual = resource.getrlimit(resource.RLIMIT_DATA)
         if b"__asan_init" not in CONVOFS.read_bytes():
             resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, usual[1]))
         try:
-            return idle_mount()
+            return idle_mount(*arguments)
         finally:
             resource.setrlimit(resource.RLIMIT_DATA, usual)
 
@@ -72,6 +72,42 @@ def test_a_huge_last_line_is_reported_before_it_ends(builder, capped_mount, home
     assert "answer one" in transcript(mounted, chat.id)
     (problem,) = mounted.status()["problems"]
     assert "larger than 32 MiB" in problem
+
+
+def append_lines(home, lines):
+    (path,) = (
+        path
+        for path in home.rglob("*.jsonl")
+        if b"answer one" in path.read_bytes() and path.name != "history.jsonl"
+    )
+    written = path.stat().st_mtime
+    with path.open("ab") as file:
+        file.write(lines)
+    os.utime(path, (written, written))
+
+
+@pytest.mark.parametrize("builder", LINE_FORMATS, indirect=True)
+def test_a_million_lines_of_junk_are_a_few_skips(builder, capped_mount, home):
+    chat = add_chat(builder, "one")
+    append_lines(home, b"x\n" * 1_100_000)
+    builder.append(chat, worked(builder, "two"))
+    mounted = capped_mount()
+    assert "answer two" in transcript(mounted, chat.id)
+    assert 0 < facts(mounted, chat.id)["counts"]["skipped"] < 100
+
+
+@pytest.mark.parametrize("builder", LINE_FORMATS, indirect=True)
+def test_a_session_of_too_many_records_is_reported_and_can_be_deleted(builder, capped_mount, home):
+    chat, other = add_chat(builder, "one"), add_chat(builder, "other")
+    append_lines(home, b"{}\n" * 5_000_000)
+    mounted = capped_mount("-o", "nocache")
+    with pytest.raises(OSError):
+        transcript(mounted, chat.id)
+    assert "more than 1048576 records" in " ".join(mounted.status()["problems"])
+    assert (mounted / "search/answer/all.txt").read_text().count("answer other") == 1
+    assert "more than 1048576 records" in (mounted / "search/answer/status").read_text()
+    do(mounted.session(chat.id), "delete")
+    assert ids(mounted) == {other.id}
 
 
 @pytest.mark.parametrize("builder", ["claude"], indirect=True)

@@ -13,5 +13,7 @@
 #define LIMIT_JSON_DEPTH 256
 /* Texts, tool calls and attachments in one record. */
 #define LIMIT_STEP_PARTS (64 * KIB)
+/* Records in one session, each of which costs memory however small it is. */
+#define LIMIT_SESSION_RECORDS MIB
 /* Sub-sessions nested deeper are listed in their workspace, so that paths fit in PATH_MAX. */
 #define LIMIT_SESSION_DEPTH 24

@@ -36,7 +36,10 @@ Outline *outline_new(void);
 void outline_free(Outline *outline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_free)
 
-/* Copies the record and its key. */
+/* EFBIG for more records than a session may have. Whatever gathers them stops at that. */
+gboolean outline_check_count(gsize count, GError **error);
+
+/* Copies the record and its key; past that limit, it does nothing. */
 void outline_add(Outline *outline, const Record *record);
 
 /* Frees the present memo. `memo` may be NULL. */

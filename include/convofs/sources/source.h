@@ -131,7 +131,10 @@ Reader *reader_open(const Session *session, GError **error);
 void reader_close(Reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_close)
 
-/* Takes over the memo of `previous`, which may be NULL, to read only what is new. */
+/*
+ * Takes over the memo of `previous`, which may be NULL, to read only what is new. EFBIG
+ * for a session with too many records.
+ */
 Outline *reader_outline(Reader *reader, Outline *previous, GError **error);
 
 /*

@@ -190,9 +190,16 @@ static void add_results(Tree *tree, const JsonlEntry *entry)
         add_record(tree, CLAUDE_RECORD_ROW, entry->span, entry->hash);
 }
 
+static gboolean check_size(const Tree *tree, GError **error)
+{
+    return outline_check_count(MAX(tree->nodes->len, tree->records->len), error);
+}
+
 static gboolean add_entry(const JsonlEntry *entry, gpointer data)
 {
     Tree *tree = data;
+    if (!check_size(tree, NULL))
+        return FALSE;
     const Token *type = token_get(entry->root, "type");
     if (token_is(type, "progress"))
         return TRUE;
@@ -263,7 +270,7 @@ gboolean claude_outline(Reader *reader, Outline *outline, GError **error)
     if (!outline->memo || !jsonl_can_resume(fd, &((Tree *)outline->memo)->progress))
         outline_set_memo(outline, &tree_new()->memo);
     Tree *tree = (Tree *)outline->memo;
-    if (!jsonl_scan(fd, &tree->progress, add_entry, tree, error))
+    if (!jsonl_scan(fd, &tree->progress, add_entry, tree, error) || !check_size(tree, error))
         return FALSE;
     tree->memo.cost = tree_cost(tree);
     fill_outline(tree, outline);

@@ -14,8 +14,7 @@ typedef struct InputPool InputPool;
 InputPool *input_pool_new(void);
 void input_pool_free(InputPool *pool);
 
-/* `pool` may be NULL. */
-/* With a `root`, it opens as file_open_listed() does. */
+/* `pool` may be NULL. With a `root`, it opens as file_open_listed() does. */
 Input *input_open(const char *root, const char *path, InputPool *pool, GError **error);
 void input_close(Input *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_close)

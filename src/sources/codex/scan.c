@@ -278,7 +278,7 @@ static gboolean visit(const JsonlEntry *entry, gpointer data)
         scan->user_item = (Record){0};
     }
     take_entry(scan, entry, kind);
-    return TRUE;
+    return outline_check_count(scan->records->len, NULL);
 }
 
 /* Damage ends a compressed file. Decoding a byte from beyond it gives the reason. */
@@ -300,9 +300,10 @@ static gboolean read_compressed(Scan *scan, Input *input, GError **error)
 
 gboolean scan_read(Scan *scan, Input *input, GError **error)
 {
-    return input_is_compressed(input)
-               ? read_compressed(scan, input, error)
-               : jsonl_scan(input_fd(input), &scan->progress, visit, scan, error);
+    gboolean ok = input_is_compressed(input)
+                      ? read_compressed(scan, input, error)
+                      : jsonl_scan(input_fd(input), &scan->progress, visit, scan, error);
+    return ok && outline_check_count(scan->records->len, error);
 }
 
 static void append_record(const Scan *scan, Record record, gboolean is_own, Outline *outline)

@@ -4,16 +4,21 @@
 
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
+#include "convofs/base/limits.h"
 #include "convofs/base/lines.h"
 
 #define FINGERPRINT_BYTES 4096
 #define MAX_PIECES_IN_LINE 64
+#define JUNK_VISITED_SINGLY 64 /* entries in a row; after them, junk is visited by the stretch */
+#define JUNK_STRETCH_BYTES (64 * KIB)
 
 typedef struct {
     JsonlVisitor visit;
     gpointer data;
     Arena *arena;
     const Line *line;
+    guint junk_in_a_row;
+    JsonlEntry junk; /* not visited yet */
 } Scanner;
 
 Span jsonl_span_of(const JsonlEntry *entry, const Token *object)
@@ -79,7 +84,24 @@ static gsize last_object_start(Text text)
     return 0;
 }
 
-static gboolean visit_entry(const Scanner *scanner, Text bytes, const Token *root)
+static gboolean visit_junk(Scanner *scanner)
+{
+    JsonlEntry junk = scanner->junk;
+    scanner->junk = (JsonlEntry){0};
+    return !junk.span.length || scanner->visit(&junk, scanner->data);
+}
+
+static gboolean gather_junk(Scanner *scanner, const JsonlEntry *entry)
+{
+    JsonlEntry *junk = &scanner->junk;
+    if (!junk->span.length)
+        *junk = *entry;
+    junk->span.length = entry->span.offset + entry->span.length - junk->span.offset;
+    junk->hash = hash_number(junk->hash, entry->hash);
+    return junk->span.length < (gint64)JUNK_STRETCH_BYTES || visit_junk(scanner);
+}
+
+static gboolean visit_entry(Scanner *scanner, Text bytes, const Token *root)
 {
     JsonlEntry entry = {
         .root = token_type(root) == TOKEN_OBJECT ? root : NULL,
@@ -88,7 +110,10 @@ static gboolean visit_entry(const Scanner *scanner, Text bytes, const Token *roo
         .hash = hash_bytes(0, bytes.data, bytes.length),
         .arena = scanner->arena,
     };
-    return scanner->visit(&entry, scanner->data);
+    scanner->junk_in_a_row = entry.root ? 0 : scanner->junk_in_a_row + 1;
+    if (scanner->junk_in_a_row > JUNK_VISITED_SINGLY)
+        return gather_junk(scanner, &entry);
+    return visit_junk(scanner) && scanner->visit(&entry, scanner->data);
 }
 
 /*
@@ -108,7 +133,7 @@ static Text take_last_record(Arena *arena, Text *bytes, gboolean is_behind)
 }
 
 /* A writer that died in mid-record leaves a fragment, and whole records may follow it at once. */
-static gboolean visit_damaged(const Scanner *scanner, Text bytes)
+static gboolean visit_damaged(Scanner *scanner, Text bytes)
 {
     Text pieces[MAX_PIECES_IN_LINE]; /* last first */
     gsize count = 0;
@@ -135,7 +160,7 @@ static Text next_piece(Text *rest)
 }
 
 /* Moves `offset` past what it has visited. Returns FALSE to stop the scan. */
-static gboolean visit_line(const Scanner *scanner, gint64 *offset)
+static gboolean visit_line(Scanner *scanner, gint64 *offset)
 {
     const Line *line = scanner->line;
     if (line->too_long) {
@@ -143,7 +168,7 @@ static gboolean visit_line(const Scanner *scanner, gint64 *offset)
         JsonlEntry entry = {.span = {line->offset, line->end - line->offset},
                             .arena = scanner->arena};
         *offset = line->end;
-        return scanner->visit(&entry, scanner->data);
+        return visit_junk(scanner) && scanner->visit(&entry, scanner->data);
     }
     gboolean go_on = TRUE;
     for (Text rest = line->text; go_on && rest.length;) {
@@ -167,9 +192,10 @@ static gboolean scan_lines(LineReader *reader, gint64 *offset, JsonlVisitor visi
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) failure = NULL;
     Line line;
-    Scanner scanner = {visit, data, arena, &line};
+    Scanner scanner = {visit, data, arena, .line = &line};
     while (line_reader_next(reader, &line, &failure) && visit_line(&scanner, offset))
         continue;
+    visit_junk(&scanner);
     if (!failure)
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&failure));

@@ -9,7 +9,8 @@
 #include "convofs/sources/outline.h"
 
 typedef struct {
-    const Token *root; /* NULL for bytes that are no record; jsonl_read() of them says why */
+    /* NULL for bytes that are no record, which may be many lines; jsonl_read() says why. */
+    const Token *root;
     Span span;
     guint64 hash; /* of the bytes, for Record.stamp */
     Arena *arena; /* reset after each entry */

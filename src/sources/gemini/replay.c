@@ -270,7 +270,7 @@ static gboolean apply_line(const JsonlEntry *entry, gpointer data)
         put_messages(replay, entry, token_get(line, "messages"));
     else if (!token_get(line, "$set"))
         add_unreadable(replay, entry);
-    return TRUE;
+    return outline_check_count(replay->messages->len, NULL);
 }
 
 static GeminiRecordKind record_kind(const Message *message)
@@ -316,6 +316,8 @@ gboolean gemini_outline(Reader *reader, Outline *outline, GError **error)
     replay->file_stamp = file_stamp(&status);
     if (is_document ? !gemini_document_scan(fd, apply_line, replay, error)
                     : !jsonl_scan(fd, &replay->progress, apply_line, replay, error))
+        return FALSE;
+    if (!outline_check_count(replay->messages->len, error))
         return FALSE;
     replay->memo.cost =
         replay->messages->len * sizeof(Message) * 3 / 2 + idmap_cost(replay->numbers);

@@ -10,6 +10,7 @@
 #include "../common/probe.h"
 #include "../common/slug.h"
 #include "../cursor.h"
+#include "convofs/base/limits.h"
 #include "convofs/base/timestamp.h"
 #include "dialect.h"
 #include "edit.h"
@@ -234,7 +235,7 @@ static Memo *new_memo(void)
     ScanMemo *memo = g_new0(ScanMemo, 1);
     memo->memo.free = free_memo;
     memo->scan.records = g_array_new(FALSE, FALSE, sizeof(Record));
-    memo->scan.limit = G_MAXUINT;
+    memo->scan.limit = LIMIT_SESSION_RECORDS + 1;
     return &memo->memo;
 }
 
@@ -244,7 +245,8 @@ static gboolean outline_file(Reader *reader, Outline *outline, GError **error)
     if (!outline->memo || !jsonl_can_resume(fd, &((ScanMemo *)outline->memo)->scan.progress))
         outline_set_memo(outline, new_memo());
     Scan *scan = &((ScanMemo *)outline->memo)->scan;
-    if (!DIALECTS[reader->session->variant]->scan(fd, scan, error))
+    if (!DIALECTS[reader->session->variant]->scan(fd, scan, error) ||
+        !outline_check_count(scan->records->len, error))
         return FALSE;
     g_array_append_vals(outline->records, scan->records->data, scan->records->len);
     outline->memo->cost = scan->records->len * sizeof(Record);

@@ -150,6 +150,10 @@ void catalog_refresh(Catalog *catalog)
     gboolean doubted = FALSE;
     for (guint i = 0; i < catalog->inventories->len; i++) {
         InventoryChange change = inventory_refresh(catalog->inventories->pdata[i]);
+        /* Where there is a cache, the filter finds such an edit without doubting everything. */
+        if (change == INVENTORY_SAME && !catalog->places->cache_directory &&
+            inventory_has_gone_quiet(catalog->inventories->pdata[i]))
+            change = INVENTORY_IN_DOUBT;
         if (change == INVENTORY_IN_DOUBT)
             doubt_store(catalog, catalog->inventories->pdata[i]);
         changed |= change == INVENTORY_CHANGED;

@@ -259,6 +259,28 @@ static gboolean perform(Job *job, GError **error)
     return ok;
 }
 
+/* Whether it may have to empty a WAL, which any reader would prevent. */
+static gboolean needs_readers_gone(const Job *job)
+{
+    return job->mode != JOB_PLAN &&
+           (job->operation->needs_plan || job->operation == &reclaim_operation ||
+            strstr(job->arguments, "erase"));
+}
+
+static void carry_out(const Editor *editor, Job *job, GError **error)
+{
+    gboolean pauses = needs_readers_gone(job);
+    if (pauses)
+        searcher_pause_filter(editor->searcher);
+    perform(job, error);
+    if (job->mode != JOB_PLAN && (job->erase || job->operation->needs_plan)) {
+        catalog_forget_erased(editor->catalog);
+        searcher_forget_erased(editor->searcher);
+    }
+    if (pauses)
+        searcher_resume_filter(editor->searcher);
+}
+
 static void withhold_line(gpointer *line, const char *secret)
 {
     if (name_shows_text(*line, secret)) {
@@ -359,11 +381,7 @@ gboolean editor_run(Editor *editor, const Command *command, GString *outcome, GE
     gboolean is_understood = read_command(editor, job, command, &failure);
     enter(editor, job);
     if (is_understood)
-        perform(job, &failure);
-    if (is_understood && job->mode != JOB_PLAN && (job->erase || job->operation->needs_plan)) {
-        catalog_forget_erased(editor->catalog);
-        searcher_forget_erased(editor->searcher);
-    }
+        carry_out(editor, job, &failure);
     leave(editor, job, failure);
     if (!failure)
         return TRUE;

@@ -3,6 +3,10 @@
  * rest many times its length, so that a busy agent costs a small share of a core whatever the size
  * of its history. What is out of date meanwhile is simply scanned.
  *
+ * A thread of that priority can be left waiting for seconds with a database locked. So one that has
+ * no WAL, where a reader holds up the agent, is read at ordinary priority; and an edit that needs
+ * every reader gone pauses the work.
+ *
  * A direct edit that comes in the same instant as the agent's own write leaves no sign. So once a
  * database that was written has gone quiet, all its sessions are read again, more rarely still.
  */
@@ -39,7 +43,8 @@ struct Index {
     Catalog *catalog;
     Cache *cache;
     Ticker *ticker;
-    atomic_bool is_stopping;
+    atomic_uint pauses; /* stopping is one too */
+    GRWLock reading;    /* shared by those who read a session, so that a pause can wait for them */
     atomic_bool is_building;
     atomic_bool has_gaps; /* something was distrusted since the last pass */
     GMutex loading;
@@ -70,6 +75,7 @@ typedef struct {
     Index *index;
     View *view;
     GHashTable *fingerprints; /* Store -> Fingerprint */
+    GPtrArray *remaining;     /* of Entry: those left for the lowest priority */
     gboolean audits;
     gboolean drops_stale;
 } Pass;
@@ -255,13 +261,9 @@ static gboolean is_same_content(const Indexed *a, const Indexed *b)
             memcmp(a->segments->data, b->segments->data, a->segments->len * sizeof(Segment)) == 0);
 }
 
-static void index_entry(gpointer item, gpointer data)
+static void index_entry(const Entry *entry, const Pass *pass)
 {
-    const Entry *entry = item;
-    const Pass *pass = data;
     Index *index = pass->index;
-    if (index->is_stopping || has_problem(index))
-        return;
     Revision revision;
     g_autoptr(Session) session = conversation_session(entry->conversation, &revision);
     g_autoptr(Indexed) known = find(index, entry->key);
@@ -275,7 +277,7 @@ static void index_entry(gpointer item, gpointer data)
         .trusts_stamps =
             old && old->revision.epoch == revision.epoch && !needs_audit(pass, old, session),
         .outline = take_outline(index, entry->key),
-        .is_stopping = &index->is_stopping,
+        .pauses = &index->pauses,
     };
     g_autoptr(GError) error = NULL;
     g_autoptr(Indexed) indexed = indexing_run(&indexing, &error);
@@ -289,6 +291,18 @@ static void index_entry(gpointer item, gpointer data)
         catalog_doubt(index->catalog, entry->conversation);
     if (indexed->segments->len > 1 && timestamp_now() - session->updated < MS_PER_DAY)
         keep_outline(index, entry->key, g_steal_pointer(&outline));
+}
+
+static void index_between_pauses(gpointer entry, gpointer data)
+{
+    const Pass *pass = data;
+    Index *index = pass->index;
+    g_rw_lock_reader_lock(&index->reading);
+    if (!index->pauses && !has_problem(index))
+        index_entry(entry, pass);
+    if (index->pauses)
+        index->has_gaps = TRUE;
+    g_rw_lock_reader_unlock(&index->reading);
 }
 
 static gboolean needs_work(const Pass *pass, const Entry *entry)
@@ -330,7 +344,7 @@ static Matrix *build_matrix(const Pass *pass)
 {
     g_autoptr(Matrix) matrix = matrix_new();
     CacheReader reader = {.cache = pass->index->cache};
-    for (guint i = 0; i < pass->view->entries->len && !pass->index->is_stopping; i++) {
+    for (guint i = 0; i < pass->view->entries->len && !pass->index->pauses; i++) {
         const Entry *entry = pass->view->entries->pdata[i];
         g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
         g_autoptr(Indexed) indexed = find(pass->index, entry->key);
@@ -338,7 +352,7 @@ static Matrix *build_matrix(const Pass *pass)
             matrix_add(matrix, entry, indexed, &reader);
     }
     cache_reader_pause(&reader);
-    return matrix_finish(matrix) ? g_steal_pointer(&matrix) : NULL;
+    return !pass->index->pauses && matrix_finish(matrix) ? g_steal_pointer(&matrix) : NULL;
 }
 
 static void renew_matrix(const Pass *pass)
@@ -358,30 +372,48 @@ static void renew_matrix(const Pass *pass)
     }
 }
 
+static gpointer finish_pass_at_lowest_priority(gpointer data)
+{
+    Pass *pass = data;
+    Index *index = pass->index;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), LOWEST_PRIORITY);
+    syscall(SYS_ioprio_set, 1, 0, IDLE_DISK_PRIORITY);
+    if (pass->remaining->len) {
+        /* Threads of the pool's own, because they inherit this one's priority. */
+        GThreadPool *pool = g_thread_pool_new(
+            index_between_pauses, pass, (int)MIN(g_get_num_processors(), MAX_THREADS), TRUE, NULL);
+        for (guint i = 0; i < pass->remaining->len; i++)
+            g_thread_pool_push(pool, pass->remaining->pdata[i], NULL);
+        g_thread_pool_free(pool, FALSE, TRUE);
+    }
+    g_autoptr(GError) error = NULL;
+    if (!has_problem(index) && (!drop_unwanted(pass, &error) || !cache_flush(index->cache, &error)))
+        note_problem(index, error);
+    renew_matrix(pass);
+    return NULL;
+}
+
 static void run_pass(Index *index, gboolean audits)
 {
     g_auto(Pass) pass = pass_start(index);
+    g_autoptr(GPtrArray) remaining = g_ptr_array_new();
     pass.audits = audits;
+    pass.remaining = remaining;
     take_fingerprints(&pass);
     note_problem(index, NULL);
     g_autoptr(GPtrArray) entries = entries_by_activity(pass.view->entries);
-    GThreadPool *pool = NULL;
     for (guint i = 0; i < entries->len; i++) {
-        if (!needs_work(&pass, entries->pdata[i]))
+        Entry *entry = entries->pdata[i];
+        if (!needs_work(&pass, entry))
             continue;
-        /* Threads of the pool's own, because they inherit this one's priority. */
-        if (!pool)
-            pool = g_thread_pool_new(index_entry, &pass,
-                                     (int)MIN(g_get_num_processors(), MAX_THREADS), TRUE, NULL);
-        g_thread_pool_push(pool, entries->pdata[i], NULL);
+        g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
+        if (reader_holds_up_agent(session))
+            index_between_pauses(entry, &pass);
+        else
+            g_ptr_array_add(remaining, entry);
     }
-    if (pool)
-        g_thread_pool_free(pool, FALSE, TRUE);
-    g_autoptr(GError) error = NULL;
-    if (!has_problem(index) &&
-        (!drop_unwanted(&pass, &error) || !cache_flush(index->cache, &error)))
-        note_problem(index, error);
-    renew_matrix(&pass);
+    /* A thread of its own, because only root could raise this one's priority again. */
+    g_thread_join(g_thread_new("filter", finish_pass_at_lowest_priority, &pass));
 }
 
 static void distrust_all(Index *index)
@@ -389,12 +421,6 @@ static void distrust_all(Index *index)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&index->lock);
     g_hash_table_remove_all(index->by_key);
     index->has_gaps = TRUE;
-}
-
-static void lower_priority(void)
-{
-    setpriority(PRIO_PROCESS, (id_t)gettid(), LOWEST_PRIORITY);
-    syscall(SYS_ioprio_set, 1, 0, IDLE_DISK_PRIORITY);
 }
 
 static gint64 processor_time(void)
@@ -414,7 +440,6 @@ static gint64 tick(gpointer data)
         (version == index->catalog_version && !audits && !index->has_gaps))
         return TICK_MS;
     ensure_loaded(index);
-    lower_priority();
     gboolean was_failing = has_problem(index);
     gint64 cost = -processor_time();
     index->is_building = TRUE;
@@ -447,6 +472,7 @@ Index *index_new(Catalog *catalog, const char *cache_directory)
     index->by_key =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)indexed_unref);
     index->unwanted = g_array_new(FALSE, FALSE, sizeof(guint64));
+    g_rw_lock_init(&index->reading);
     g_mutex_init(&index->loading);
     g_mutex_init(&index->lock);
     index->ticker = ticker_new("filter", tick, index, FIRST_PASS_MS);
@@ -455,7 +481,7 @@ Index *index_new(Catalog *catalog, const char *cache_directory)
 
 void index_free(Index *index)
 {
-    index->is_stopping = TRUE;
+    index->pauses++;
     ticker_free(index->ticker);
     g_queue_clear_full(&index->outlines, kept_outline_free);
     g_clear_pointer(&index->matrix, matrix_unref);
@@ -464,6 +490,7 @@ void index_free(Index *index)
     cache_free(index->cache);
     g_mutex_clear(&index->lock);
     g_mutex_clear(&index->loading);
+    g_rw_lock_clear(&index->reading);
     g_free(index->problem);
     g_free(index);
 }
@@ -492,6 +519,18 @@ void index_distrust(Index *index, guint64 key)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&index->lock);
     g_hash_table_remove(index->by_key, &key);
     index->has_gaps = TRUE;
+}
+
+void index_pause(Index *index)
+{
+    index->pauses++;
+    g_rw_lock_writer_lock(&index->reading);
+    g_rw_lock_writer_unlock(&index->reading);
+}
+
+void index_resume(Index *index)
+{
+    index->pauses--;
 }
 
 void index_drop_stale(Index *index)

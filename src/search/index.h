@@ -24,6 +24,10 @@ Matrix *index_matrix(Index *index);
 /* Says that they turned out to be damaged or wrong. */
 void index_distrust(Index *index, guint64 key);
 
+/* As searcher_pause_filter() and searcher_resume_filter(). */
+void index_pause(Index *index);
+void index_resume(Index *index);
+
 /* Removes from the cache, now, whatever is not trusted. */
 void index_drop_stale(Index *index);
 

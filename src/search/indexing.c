@@ -55,7 +55,7 @@ Indexed *indexing_run(Indexing *indexing, GError **error)
     for (BlockStart at = reuse_segments(indexing, indexed);
          at.record < indexing->outline->records->len; at = blocks.end) {
         Segment segment;
-        if (*indexing->is_stopping ||
+        if (*indexing->pauses ||
             !segment_build(&segment, blobs, &blocks, indexing->outline, &at, NULL))
             return NULL;
         stepper_pause(&blocks.stepper);

@@ -14,7 +14,7 @@ typedef struct {
     gboolean
         trusts_stamps; /* so that the old segments whose records are the same need no reading */
     Outline *outline;  /* the last one, or NULL; replaced by the new */
-    const atomic_bool *is_stopping;
+    const atomic_uint *pauses; /* it gives up once there is any */
 } Indexing;
 
 /* NULL with no error where the session cannot be read: scans will come to that, and say so. */

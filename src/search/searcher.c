@@ -215,6 +215,18 @@ void searcher_forget_erased(Searcher *searcher)
         index_drop_stale(searcher->index);
 }
 
+void searcher_pause_filter(Searcher *searcher)
+{
+    if (searcher->index)
+        index_pause(searcher->index);
+}
+
+void searcher_resume_filter(Searcher *searcher)
+{
+    if (searcher->index)
+        index_resume(searcher->index);
+}
+
 gboolean searcher_wait(Searcher *searcher, Search *search, guint page, const Interrupt *interrupt,
                        GError **error)
 {

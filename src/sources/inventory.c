@@ -4,6 +4,8 @@
 #include "convofs/sources/source.h"
 #include "notebook.h"
 
+#define QUIET_US (5 * G_TIME_SPAN_SECOND)
+
 const FindingType SESSION_FINDING = FINDING_TYPE(Session, locator, session_unref);
 
 struct Inventory {
@@ -15,6 +17,7 @@ struct Inventory {
     GPtrArray *sessions;
     GPtrArray *added;
     GPtrArray *problems;
+    gint64 trusted_write_at; /* the latest that was put down to the agent alone; 0 for none */
 
     /* The listing under way. */
     GPtrArray *new_problems;
@@ -160,8 +163,19 @@ InventoryChange inventory_refresh(Inventory *inventory)
 {
     if (!list(inventory))
         return inventory->was_written ? INVENTORY_IN_DOUBT : INVENTORY_SAME;
+    if (inventory->was_written)
+        inventory->trusted_write_at = g_get_monotonic_time();
     collect_sessions(inventory);
     return INVENTORY_CHANGED;
+}
+
+gboolean inventory_has_gone_quiet(Inventory *inventory)
+{
+    if (!inventory->trusted_write_at ||
+        g_get_monotonic_time() - inventory->trusted_write_at < QUIET_US)
+        return FALSE;
+    inventory->trusted_write_at = 0;
+    return TRUE;
 }
 
 void inventory_start(Inventory *inventory, const char *cache_directory)

@@ -1,5 +1,6 @@
 #include "convofs/sources/source.h"
 
+#include "convofs/base/companions.h"
 #include "convofs/base/error.h"
 #include "convofs/base/hash.h"
 #include "convofs/sources/holdings.h"
@@ -69,6 +70,13 @@ Reader *reader_open(const Session *session, GError **error)
 void reader_close(Reader *reader)
 {
     source_of(reader)->reader_close(reader);
+}
+
+gboolean reader_holds_up_agent(const Session *session)
+{
+    const Source *source = session->store->source;
+    g_autofree char *database = source->database_of ? source->database_of(session) : NULL;
+    return database && !S_ISREG(database_log_status(database).st_mode);
 }
 
 Outline *reader_outline(Reader *reader, Outline *previous, GError **error)

@@ -38,6 +38,10 @@ void searcher_forget(Searcher *searcher, const Query *query);
 /* After an erasure: drops every hit, and overwrites the filters of all that has changed or gone. */
 void searcher_forget_erased(Searcher *searcher);
 
+/* From the first's return until the second, the filter reads no store. */
+void searcher_pause_filter(Searcher *searcher);
+void searcher_resume_filter(Searcher *searcher);
+
 /* Scans until the page is ready. After EINTR or a failed read, waiting again goes on from there. */
 gboolean searcher_wait(Searcher *searcher, Search *search, guint page, const Interrupt *interrupt,
                        GError **error);

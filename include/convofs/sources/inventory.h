@@ -81,6 +81,10 @@ void inventories_prune_cache(const GPtrArray *inventories, const char *cache_dir
 /* Leaves it with none at all, and has these inventories write none again. */
 void inventories_clear_cache(const GPtrArray *inventories, const char *cache_directory);
 
+/* TRUE once, some seconds after the last of a run of writes, which may have hidden a direct edit.
+ */
+gboolean inventory_has_gone_quiet(Inventory *inventory);
+
 Store *inventory_store(const Inventory *inventory);
 
 /* These belong to the inventory and last until the next refresh. */

@@ -117,6 +117,9 @@ struct Source {
     /* Optional, for a store that is a database: adds RowRules. EROFS for an unknown schema. */
     gboolean (*classify_rows)(Connection *connection, GArray *rules, GError **error);
 
+    /* Optional: the database that a reader locks, for g_free(). */
+    char *(*database_of)(const Session *session);
+
     /* Optional: the words of the command that resumes a session, for g_strfreev(), or NULL. */
     GStrv (*resume_command)(const Session *session);
 
@@ -130,6 +133,9 @@ void store_free(Store *store);
 Reader *reader_open(const Session *session, GError **error);
 void reader_close(Reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_close)
+
+/* Whether the agent could not write while a reader was open: its database has no WAL. */
+gboolean reader_holds_up_agent(const Session *session);
 
 /*
  * Takes over the memo of `previous`, which may be NULL, to read only what is new. EFBIG

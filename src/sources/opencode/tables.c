@@ -56,6 +56,11 @@ static guint64 seal(const Store *store)
     return database_seal(store->path);
 }
 
+static char *database_of(const Session *session)
+{
+    return g_strdup(session->store->path);
+}
+
 static Reader *open_reader(const Session *session, GError **error)
 {
     Snapshot *snapshot = database_snapshot(((DatabaseStore *)session->store)->database, error);
@@ -99,6 +104,7 @@ const Source opencode_database_source = {
     .noted = &SESSION_FINDING,
     .seal = seal,
     .declare_holdings = opencode_declare_database,
+    .database_of = database_of,
     .classify_rows = tables_classify_rows,
     .reader_open = open_reader,
     .reader_close = close_reader,

@@ -12,6 +12,11 @@ typedef struct {
     char *model;
 } IdeReader;
 
+char *ide_database_of(const Session *session)
+{
+    return session->variant == VARIANT_TAB ? tab_database(session) : g_strdup(session->store->path);
+}
+
 Reader *ide_reader_open(const Session *session, GError **error)
 {
     const IdeStore *store = (const IdeStore *)session->store;

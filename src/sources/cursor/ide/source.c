@@ -107,6 +107,7 @@ const Source cursor_ide_source = {
     .noted = &SESSION_FINDING,
     .seal = ide_seal,
     .declare_holdings = cursor_declare_editor,
+    .database_of = ide_database_of,
     .classify_rows = ide_classify_rows,
     .reader_open = ide_reader_open,
     .reader_close = ide_reader_close,

@@ -12,6 +12,7 @@ typedef struct {
     Chats *chats;
 } IdeStore;
 
+char *ide_database_of(const Session *session);
 Reader *ide_reader_open(const Session *session, GError **error);
 void ide_reader_close(Reader *base);
 gboolean ide_outline(Reader *base, Outline *outline, GError **error);

@@ -99,22 +99,34 @@ static gboolean group_by_store(const GPtrArray *family, GPtrArray *groups, GPtrA
     return TRUE;
 }
 
+/* What it holds, for g_free(). One that is past the limits can still be deleted, by its stamp. */
+static char *survey_member(Job *job, const Entry *entry, guint64 *digest, GError **error)
+{
+    g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
+    g_auto(Survey) survey = {0};
+    g_autoptr(GError) failure = NULL;
+    if (!survey_take(&survey, session, ALL_MESSAGES, NULL, &job->interrupt, &failure) &&
+        error_code(failure) != EFBIG) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return NULL;
+    }
+    *digest = hash_number(*digest ^ entry->key, failure ? session->stamp : survey.digest);
+    g_autofree char *messages = counted(survey.messages, "message");
+    g_autofree char *calls = counted(survey.tool_calls, "tool call");
+    return failure ? g_strdup(failure->message) : g_strconcat(messages, ", ", calls, NULL);
+}
+
 static gboolean survey_family(Job *job, const GPtrArray *family, guint64 *digest, GPtrArray *lines,
                               GError **error)
 {
     for (guint i = 0; i < family->len; i++) {
-        const Entry *entry = family->pdata[i];
-        g_autoptr(Session) session = conversation_session(entry->conversation, NULL);
-        g_auto(Survey) survey = {0};
-        if (!survey_take(&survey, session, ALL_MESSAGES, NULL, &job->interrupt, error))
+        g_autofree char *label = entry_label(family->pdata[i]);
+        g_autofree char *contents = survey_member(job, family->pdata[i], digest, error);
+        if (!contents)
             return FALSE;
-        *digest = hash_number(*digest ^ entry->key, survey.digest);
-        g_autofree char *label = entry_label(entry);
-        g_autofree char *messages = counted(survey.messages, "message");
-        g_autofree char *calls = counted(survey.tool_calls, "tool call");
         g_ptr_array_add(lines,
-                        g_strdup_printf("%s %s: %s, %s", job_tense(job, "would delete", "deleted"),
-                                        label, messages, calls));
+                        g_strdup_printf("%s %s: %s", job_tense(job, "would delete", "deleted"),
+                                        label, contents));
     }
     return TRUE;
 }

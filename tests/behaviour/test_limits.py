@@ -106,8 +106,11 @@ def test_a_session_of_too_many_records_is_reported_and_can_be_deleted(builder, c
     assert "more than 1048576 records" in " ".join(mounted.status()["problems"])
     assert (mounted / "search/answer/all.txt").read_text().count("answer other") == 1
     assert "more than 1048576 records" in (mounted / "search/answer/status").read_text()
+    assert send(mounted.session(chat.id), "strip", "run").error == "EFBIG"
     do(mounted.session(chat.id), "delete")
     assert ids(mounted) == {other.id}
+    do(mounted.root, "restore", "all")
+    assert ids(mounted) == {chat.id, other.id}
 
 
 @pytest.mark.parametrize("builder", ["claude"], indirect=True)

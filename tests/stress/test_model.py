@@ -88,7 +88,10 @@ class Walk:
 
     def await_agent(self, chat):
         """Our own edits must show at once, but the agent's have a moment."""
-        wait_for(lambda: len(self.shown(chat.id)) == len(self.sessions[chat.id]))
+        wait_for(lambda: self.agrees(chat.id) and not self.mounted.status()["problems"])
+
+    def agrees(self, session):
+        return tuple(map(message_from, self.shown(session))) == self.sessions[session]
 
     def add(self):
         if len(self.sessions) > 5:

@@ -26,6 +26,7 @@ typedef struct {
     Inventory *inventory;
     Checkouts *checkouts;
     Arena *arena;
+    gboolean is_overtaken; /* the client was writing a file as it was read */
 } Listing;
 
 static gboolean is_watched(const char *relative, gboolean is_directory)
@@ -132,19 +133,27 @@ static gboolean poll_live(TreeStore *store)
     return changed;
 }
 
-/* NULL with no problem noted for a file that has just gone. */
-static const Token *read_file(const Listing *listing, const FileEntry *file)
+static gboolean has_changed(const FileEntry *file)
+{
+    struct stat status;
+    return lstat(file->path, &status) == 0 && file_stamp(&status) != file->stamp;
+}
+
+/* NULL with no problem noted for a file that has just gone, or is being written. */
+static const Token *read_file(Listing *listing, const FileEntry *file)
 {
     g_autoptr(GError) failure = NULL;
     arena_reset(listing->arena);
     const Token *root =
         tree_read(&listing->store->store, listing->arena, &failure, "%s", file->relative);
-    if (failure && error_code(failure) != ESTALE)
+    if (failure && has_changed(file))
+        listing->is_overtaken = TRUE;
+    else if (failure && error_code(failure) != ESTALE)
         inventory_add_problem(listing->inventory, "%s: %s", file->relative, failure->message);
     return root;
 }
 
-static void add_project(const Listing *listing, const FileEntry *file)
+static void add_project(Listing *listing, const FileEntry *file)
 {
     const Token *project = read_file(listing, file);
     if (token_type(token_get(project, "vcs")) != TOKEN_STRING)
@@ -180,7 +189,7 @@ static void describe(const Listing *listing, const FileEntry *file, const Token 
     session->title = opencode_is_title(title) ? text_dup(title) : first_prompt(listing, session);
 }
 
-static void list_session(const Listing *listing, const FileEntry *file)
+static void list_session(Listing *listing, const FileEntry *file)
 {
     TreeStore *store = listing->store;
     g_auto(GStrv) names = g_strsplit(file->relative, "/", -1);
@@ -199,6 +208,8 @@ static void list_session(const Listing *listing, const FileEntry *file)
 
     /* A stamp that never recurs has a damaged file read, and named, in every listing. */
     const Token *info = read_file(listing, file);
+    if (listing->is_overtaken)
+        return;
     Session *session = session_new(&store->store, file->relative, info ? stamp : ~stamp);
     session->id = g_steal_pointer(&id);
     describe(listing, file, info, session);
@@ -211,21 +222,23 @@ static void add_problem(gpointer directory, gpointer reason, gpointer inventory)
     inventory_add_problem(inventory, "%s: %s", (const char *)directory, (const char *)reason);
 }
 
-static void list_sessions(TreeStore *store, Inventory *inventory)
+/* FALSE where it must be done again. */
+static gboolean list_sessions(TreeStore *store, Inventory *inventory)
 {
     g_autoptr(GList) files = g_hash_table_get_values(fileset_entries(store->files));
     g_autoptr(Checkouts) checkouts = checkouts_new();
     g_autoptr(Arena) arena = arena_new();
-    Listing listing = {store, inventory, checkouts, arena};
+    Listing listing = {store, inventory, checkouts, arena, FALSE};
     for (const GList *file = files; file; file = file->next) {
         if (!is_session(file->data))
             add_project(&listing, file->data);
     }
-    for (const GList *file = files; file; file = file->next) {
+    for (const GList *file = files; file && !listing.is_overtaken; file = file->next) {
         if (is_session(file->data))
             list_session(&listing, file->data);
     }
     g_hash_table_foreach(fileset_problems(store->files), add_problem, inventory);
+    return !listing.is_overtaken;
 }
 
 /* The client empties a file before it writes it again, and a session should not flicker. */
@@ -251,11 +264,11 @@ gboolean tree_list(Store *base, Inventory *inventory, GError **error G_GNUC_UNUS
     store->is_stale |= side_files_update(store->side_files);
     store->is_stale |= edited_update(store->edited);
     if (!store->is_stale ||
-        g_hash_table_find(fileset_entries(store->files), is_being_rewritten, NULL)) {
+        g_hash_table_find(fileset_entries(store->files), is_being_rewritten, NULL) ||
+        !list_sessions(store, inventory)) {
         inventory_keep_rest(inventory);
         return TRUE;
     }
-    list_sessions(store, inventory);
     edited_clear(store->edited);
     store->is_stale = FALSE;
     return TRUE;

@@ -1,10 +1,12 @@
 core_sources += files(
   'blocks.c',
   'cache.c',
+  'fingerprints.c',
   'fold.c',
   'grams.c',
   'hits.c',
   'index.c',
+  'indexer.c',
   'indexing.c',
   'listings.c',
   'matrix.c',

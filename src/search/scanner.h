@@ -1,6 +1,7 @@
 /* The search of one session, a slice at a time. One thread at a time, and any thread next time. */
 #pragma once
 
+#include "convofs/search/searcher.h"
 #include "hits.h"
 #include "index.h"
 #include "roster.h"

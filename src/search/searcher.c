@@ -1,6 +1,7 @@
 /* The scanning threads, and the searches that are remembered. */
 #include "convofs/base/error.h"
 #include "convofs/base/ticker.h"
+#include "indexer.h"
 #include "search.h"
 
 #define MAX_SEARCHES 16 /* besides those that someone is waiting for */
@@ -16,7 +17,8 @@
 struct Searcher {
     Catalog *catalog;
     const char *mountpoint;
-    Index *index;
+    Index *index; /* this and the next are NULL with no cache */
+    Indexer *indexer;
     Ticker *expirer;
     GPtrArray *threads;
 
@@ -102,7 +104,10 @@ Searcher *searcher_new(Catalog *catalog, const char *mountpoint, const char *cac
     Searcher *searcher = g_new0(Searcher, 1);
     searcher->catalog = catalog;
     searcher->mountpoint = mountpoint;
-    searcher->index = cache_directory ? index_new(catalog, cache_directory) : NULL;
+    if (cache_directory) {
+        searcher->index = index_new(catalog, cache_directory);
+        searcher->indexer = indexer_new(catalog, searcher->index);
+    }
     g_mutex_init(&searcher->lock);
     g_cond_init(&searcher->has_work);
     searcher->expirer = ticker_new("expirer", expire, searcher, TICKER_WHEN_WOKEN);
@@ -123,6 +128,7 @@ void searcher_free(Searcher *searcher)
     g_ptr_array_unref(searcher->threads);
     ticker_free(searcher->expirer);
     g_queue_clear_full(&searcher->searches, (GDestroyNotify)search_unref);
+    g_clear_pointer(&searcher->indexer, indexer_free);
     g_clear_pointer(&searcher->index, index_free);
     g_cond_clear(&searcher->has_work);
     g_mutex_clear(&searcher->lock);
@@ -211,20 +217,20 @@ void searcher_forget(Searcher *searcher, const Query *query)
 void searcher_forget_erased(Searcher *searcher)
 {
     searcher_forget(searcher, NULL);
-    if (searcher->index)
-        index_drop_stale(searcher->index);
+    if (searcher->indexer)
+        indexer_drop_stale(searcher->indexer);
 }
 
 void searcher_pause_filter(Searcher *searcher)
 {
-    if (searcher->index)
-        index_pause(searcher->index);
+    if (searcher->indexer)
+        indexer_pause(searcher->indexer);
 }
 
 void searcher_resume_filter(Searcher *searcher)
 {
-    if (searcher->index)
-        index_resume(searcher->index);
+    if (searcher->indexer)
+        indexer_resume(searcher->indexer);
 }
 
 gboolean searcher_wait(Searcher *searcher, Search *search, guint page, const Interrupt *interrupt,
@@ -254,8 +260,8 @@ gboolean searcher_wait(Searcher *searcher, Search *search, guint page, const Int
 SearchReport searcher_report(Searcher *searcher)
 {
     SearchReport report = {.scans = g_ptr_array_new_with_free_func(g_free)};
-    if (searcher->index)
-        index_report(searcher->index, &report);
+    if (searcher->indexer)
+        indexer_report(searcher->indexer, &report);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&searcher->lock);
     report.scans_started = searcher->scans_started;
     for (const GList *link = searcher->searches.head; link; link = link->next) {

@@ -2,6 +2,7 @@
  * Makes history clean (see text.h). Nearly every byte that is shown or searched passes through
  * here, so JSON escapes are decoded in the same pass, and ordinary bytes move many at a time.
  */
+#include "convofs/base/escape.h"
 #include "convofs/base/lanes.h"
 #include "convofs/base/text.h"
 
@@ -95,48 +96,20 @@ static inline gboolean copy_multibyte(Cleaner *cleaner)
     return length > 0;
 }
 
-/* The value of the "\uXXXX" at `at`, or -1. */
-static gint32 code_unit_at(const char *at, const char *end)
+static inline gunichar take_escape(Cleaner *cleaner, gsize left)
 {
-    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
-        return -1;
-    gint32 unit = 0;
-    for (int i = 2; i < 6; i++) {
-        if (!g_ascii_isxdigit(at[i]))
-            return -1;
-        unit = unit * 16 + g_ascii_xdigit_value(at[i]);
-    }
-    return unit;
-}
-
-static inline gunichar take_unicode_escape(Cleaner *cleaner)
-{
-    gint32 unit = code_unit_at(cleaner->in, cleaner->end);
-    cleaner->in += unit < 0 ? 2 : 6;
-    if (unit >= 0xD800 && unit < 0xDC00) {
-        gint32 low = code_unit_at(cleaner->in, cleaner->end);
-        if (low >= 0xDC00 && low < 0xE000) {
-            cleaner->in += 6;
-            return (gunichar)(0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00));
-        }
-    }
-    return g_unichar_validate((gunichar)unit) ? (gunichar)unit : REPLACEMENT;
+    gunichar character = 0;
+    gsize length = escape_read((Text){cleaner->in, left}, &character);
+    cleaner->in += MAX(length, 2);
+    return length > 1 && (character < 0x80 || g_unichar_validate(character)) ? character
+                                                                             : REPLACEMENT;
 }
 
 static inline gunichar take_character(Cleaner *cleaner)
 {
-    static const char UNESCAPED[256] = {
-        ['n'] = '\n', ['t'] = '\t', ['r'] = '\r', ['b'] = '\b',
-        ['f'] = '\f', ['"'] = '"',  ['/'] = '/',  ['\\'] = '\\',
-    };
     gssize left = cleaner->end - cleaner->in;
-    if (cleaner->escaped && *cleaner->in == '\\' && left >= 2) {
-        char simple = UNESCAPED[(guchar)cleaner->in[1]];
-        if (!simple)
-            return take_unicode_escape(cleaner);
-        cleaner->in += 2;
-        return (gunichar)simple;
-    }
+    if (cleaner->escaped && *cleaner->in == '\\' && left >= 2)
+        return take_escape(cleaner, (gsize)left);
     if ((guchar)*cleaner->in < 0x80)
         return (gunichar)*cleaner->in++;
     gunichar character = g_utf8_get_char_validated(cleaner->in, left);

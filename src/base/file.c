@@ -264,8 +264,8 @@ gboolean is_plain_name(const char *id)
     return id && id[0] && id[0] != '.' && !strchr(id, '/') && strlen(id) <= NAME_MAX;
 }
 
-gboolean path_has_directory(const char *directory, const char *name)
+gboolean path_has(const char *directory, const char *name, GFileTest test)
 {
     g_autofree char *path = g_build_filename(directory, name, NULL);
-    return g_file_test(path, G_FILE_TEST_IS_DIR);
+    return g_file_test(path, test);
 }

@@ -4,6 +4,13 @@
 
 #define MAX_NEAR_MISSES 64 /* past which only memmem() is sure to take linear time */
 
+const char *text_match_prefix(Text text, const char *const *prefixes)
+{
+    while (*prefixes && !text_has_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
 gboolean text_has_suffix(Text text, const char *suffix)
 {
     gsize length = strlen(suffix);

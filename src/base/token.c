@@ -259,6 +259,13 @@ Text token_escaped(const Token *value)
     return token_type(value) == TOKEN_STRING ? inside(value) : (Text){0};
 }
 
+gboolean token_is_one_of(const Token *value, const char *const *strings)
+{
+    while (*strings && !token_is(value, *strings))
+        strings++;
+    return *strings != NULL;
+}
+
 gboolean token_is_true(const Token *value)
 {
     return token_type(value) == TOKEN_BOOLEAN && value->start[0] == 't';

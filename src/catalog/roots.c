@@ -79,8 +79,7 @@ static char *read_pointer(const char *directory, const char *name, const char *p
 
 static char *ask_disk(const char *directory)
 {
-    g_autofree char *dot_git = g_build_filename(directory, ".git", NULL);
-    if (!g_file_test(dot_git, G_FILE_TEST_EXISTS))
+    if (!path_has(directory, ".git", G_FILE_TEST_EXISTS))
         return NULL;
     g_autofree char *own = read_pointer(directory, ".git", "gitdir:");
     g_autofree char *common = own ? read_pointer(own, "commondir", "") : NULL;

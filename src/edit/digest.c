@@ -98,7 +98,7 @@ static void note_text(Digest *digest, Role role, Text text)
     Exchange *latest =
         digest->exchanges->len ? exchange_at(digest, digest->exchanges->len - 1) : NULL;
     /* An extract of our own says nothing that the history before it does not. */
-    if (role == ROLE_COMPACTION && !text_split(text, PREAMBLE, NULL, NULL))
+    if (role == ROLE_COMPACTION && !text_contains(text, PREAMBLE))
         text_append(g_string_truncate(digest->earlier_summary, 0),
                     text_head(text_trim(text), MAX_EARLIER_SUMMARY_BYTES));
     else if (latest && role == ROLE_USER && !latest->request->len)

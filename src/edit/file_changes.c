@@ -11,7 +11,6 @@
 
 #define PIECE_BYTES_LIMIT (4 * MIB)
 #define MAX_DIRECTORY_DEPTH 32
-#define NS_PER_SECOND G_GINT64_CONSTANT(1000000000)
 
 /* What is left to do to one path once the inverse is safe. */
 typedef struct {

@@ -4,6 +4,8 @@
 #include "convofs/model/changes.h"
 #include "journal.h"
 
+#define NS_PER_SECOND G_GINT64_CONSTANT(1000000000)
+
 /* Changes to files that are all prepared, and their inverse saved, before any is made. */
 typedef struct {
     Journal *journal; /* NULL to erase: keep nothing, and overwrite what goes */

@@ -5,8 +5,6 @@
 #include "file_changes.h"
 #include "rewrite.h"
 
-#define NS_PER_SECOND G_GINT64_CONSTANT(1000000000)
-
 /* A PIECE_FILE. */
 typedef struct {
     Journal *journal;

@@ -19,11 +19,6 @@ typedef struct {
     GError *refusal; /* the first of the gravest reasons for passing over something */
 } Reclaim;
 
-static gboolean is_database(const HeldFile *file)
-{
-    return (file->holding->flags & HOLDING_DATABASE) != 0;
-}
-
 static gboolean needs_rebuilding(const Weight *weight)
 {
     return weight->free + weight->orphaned > 0;
@@ -182,7 +177,7 @@ static gboolean reclaim_store(Reclaim *reclaim, Store *store, GError **error)
     gboolean is_covered = FALSE;
     for (guint i = 0; files && i < files->len; i++) {
         const HeldFile *file = files->pdata[i];
-        if (!is_database(file))
+        if (!held_file_is_database(file))
             continue;
         g_ptr_array_add(databases, file->path);
         is_covered |= job_covers(job, hash_string(0, file->path), NULL);

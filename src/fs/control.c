@@ -105,7 +105,7 @@ static gboolean check_whole(Text written, off_t offset, GError **error)
                          "the command is too long, or may have been cut short; write one line of "
                          "under 4096 bytes, with > rather than >>");
     Text line = text_trim(written);
-    if (text_split(line, "\n", NULL, NULL) || memchr(written.data, '\0', written.length))
+    if (text_contains(line, "\n") || memchr(written.data, '\0', written.length))
         return error_set(error, EINVAL, "write one command, on one line");
     return TRUE;
 }

@@ -105,7 +105,7 @@ static gboolean parse_data_uri(Arena *arena, const Token *string, Text *mime)
     return text_has_prefix(token_raw(string), "\"data:") &&
            text_split(text_skip(token_text_start(arena, string, URI_HEADER_BYTES), strlen("data:")),
                       ";base64,", mime, NULL) &&
-           !text_split(*mime, " ", NULL, NULL);
+           !text_contains(*mime, " ");
 }
 
 static Text decode_base64(Arena *arena, Text base64)
@@ -127,8 +127,7 @@ gboolean attachment_set_base64(Attachment *attachment, Step *step, const Token *
         return FALSE;
     Text mime = {0};
     gboolean is_uri = parse_data_uri(step->arena, string, &mime);
-    if (!is_uri &&
-        text_split(token_text_start(step->arena, string, URI_HEADER_BYTES), ":", NULL, NULL))
+    if (!is_uri && text_contains(token_text_start(step->arena, string, URI_HEADER_BYTES), ":"))
         return FALSE;
     if (is_uri && !attachment->mime.length)
         attachment->mime = mime;

@@ -113,10 +113,9 @@ const char *tool_state_word(ToolState state)
 static void visit_patch_paths(Text patch, PathVisitor visit, gpointer data)
 {
     for (Text line; text_next_line(&patch, &line);) {
-        for (const char *const *header = PATCH_HEADERS; *header; header++) {
-            if (text_has_prefix(line, *header))
-                visit(text_trim(text_skip(line, strlen(*header))), data);
-        }
+        const char *header = text_match_prefix(line, PATCH_HEADERS);
+        if (header)
+            visit(text_trim(text_skip(line, strlen(header))), data);
     }
 }
 

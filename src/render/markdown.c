@@ -87,7 +87,7 @@ static void follow_line(Nesting *nesting, Text line)
         return;
     Text info = text_trim(text_skip(rest, marks.length));
     if (!nesting->fence.length) {
-        if (marks.data[0] == '~' || !text_split(info, "`", NULL, NULL))
+        if (marks.data[0] == '~' || !text_contains(info, "`"))
             nesting->fence = marks;
     } else if (!info.length && marks.length >= nesting->fence.length &&
                marks.data[0] == nesting->fence.data[0]) {
@@ -97,7 +97,7 @@ static void follow_line(Nesting *nesting, Text line)
 
 static void close_open_fence(GString *out, Text text)
 {
-    if (!text_split(text, "```", NULL, NULL) && !text_split(text, "~~~", NULL, NULL))
+    if (!text_contains(text, "```") && !text_contains(text, "~~~"))
         return;
     Nesting nesting = {0};
     for (Text line; text_next_line(&text, &line);)
@@ -121,7 +121,7 @@ void markdown_fields(const Markdown *markdown, const Fields *fields)
 {
     for (const Field *field = fields->first; field; field = field->next) {
         if (field->name.length) {
-            gboolean is_long = text_split(field->value, "\n", NULL, NULL);
+            gboolean is_long = text_contains(field->value, "\n");
             text_append(markdown->out, field->name);
             g_string_append(markdown->out, is_long ? ":\n" : ": ");
         }

@@ -126,7 +126,7 @@ static void post_files(Books *books, Account *account)
             continue;
         if (entry)
             post_session(books, account->store, entry, file->size);
-        else if (file->holding->flags & HOLDING_DATABASE)
+        else if (held_file_is_database(file))
             add_weighing(books, account, file);
         else
             post_shared(books, account, file->holding, file->size, file->holding->what);

@@ -84,4 +84,5 @@ gboolean path_is_same(const char *a, const char *b);
 /* Whether an id from history names one entry of a directory, and so is safe in a path. */
 gboolean is_plain_name(const char *id);
 
-gboolean path_has_directory(const char *directory, const char *name);
+/* g_file_test() of `name` in `directory`. */
+gboolean path_has(const char *directory, const char *name, GFileTest test);

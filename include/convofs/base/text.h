@@ -74,6 +74,14 @@ gsize text_count_newlines(Text text);
 /* The first place where `needle` is, or NULL. */
 const char *text_find(Text text, Text needle);
 
+static inline gboolean text_contains(Text text, const char *string)
+{
+    return text_find(text, text_of(string)) != NULL;
+}
+
+/* The first of `prefixes`, which ends in NULL, that starts `text`; or NULL. */
+const char *text_match_prefix(Text text, const char *const *prefixes);
+
 /* Cuts at the first `separator`. Where there is none, returns FALSE and sets neither output. */
 gboolean text_split(Text text, const char *separator, Text *before, Text *after);
 

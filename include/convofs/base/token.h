@@ -66,6 +66,9 @@ static inline gboolean token_is(const Token *value, const char *string)
     return escaped.data && text_is(escaped, string);
 }
 
+/* The same for any of `strings`, which ends in NULL. */
+gboolean token_is_one_of(const Token *value, const char *const *strings);
+
 gboolean token_is_true(const Token *value);
 
 /* A number without its fraction; `fallback` for another type or one out of range. */

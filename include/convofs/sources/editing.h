@@ -31,6 +31,11 @@ typedef struct {
     const GArray *records; /* of guint */
 } Stripping;
 
+static inline const Record *stripping_record(const Stripping *stripping, guint position)
+{
+    return outline_record(stripping->outline, g_array_index(stripping->records, guint, position));
+}
+
 typedef struct {
     const Session *session;
     const Outline *outline;

@@ -102,6 +102,11 @@ typedef struct {
     struct stat status;
 } HeldFile;
 
+static inline gboolean held_file_is_database(const HeldFile *file)
+{
+    return (file->holding->flags & HOLDING_DATABASE) != 0;
+}
+
 /*
  * A new array of HeldFile: the regular files that are there now. Stores can share files. Adds a
  * line to `problems` for each directory that cannot be read, and each symlink that is passed over.

@@ -196,7 +196,7 @@ static gboolean print_pages(Finder *finder, GError **error)
             !print_page(finder, results, &figures, error))
             return FALSE;
         if (text_has_suffix(figures, "no more pages"))
-            return text_split(figures, ", 0 skipped", NULL, NULL) ||
+            return text_contains(figures, ", 0 skipped") ||
                    report_skips(finder, page, arena, error);
         /* Unlike the link `next`, this names a page of the very search that was read. */
         g_free(page);

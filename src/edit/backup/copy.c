@@ -100,11 +100,6 @@ static gboolean copy_database(Copier *copier, SavedFile *saved, Fd to, struct ti
     return TRUE;
 }
 
-static gboolean is_database(const SavedFile *saved)
-{
-    return (saved->file->holding->flags & HOLDING_DATABASE) != 0;
-}
-
 static gboolean copy_file(Copier *copier, SavedFile *saved, GError **error)
 {
     g_auto(Fd) to = backup_create_file(copier->directory, saved->place, error);
@@ -113,7 +108,8 @@ static gboolean copy_file(Copier *copier, SavedFile *saved, GError **error)
     /* Some formats have no other record of when a session was active. */
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
     g_autoptr(GError) failure = NULL;
-    if ((is_database(saved) ? copy_database : copy_plain)(copier, saved, to, &times[1], &failure)) {
+    if ((held_file_is_database(saved->file) ? copy_database : copy_plain)(copier, saved, to,
+                                                                          &times[1], &failure)) {
         sync_file_range(to, 0, 0, SYNC_FILE_RANGE_WRITE); /* the disk can start while we go on */
         return futimens(to, times) == 0 || error_from_errno(error, "cannot set the time");
     }
@@ -171,7 +167,7 @@ static void copy_kind(Copier *copier, Backup *backup, Job *job, gboolean databas
     GThreadPool *pool = g_thread_pool_new(work, copier, MAX_THREADS, FALSE, NULL);
     g_mutex_lock(&copier->lock);
     for (guint i = 0; i < backup->files->len; i++) {
-        if (is_database(backup->files->pdata[i]) == databases)
+        if (held_file_is_database(((const SavedFile *)backup->files->pdata[i])->file) == databases)
             copier->waiting += (guint)g_thread_pool_push(pool, backup->files->pdata[i], NULL);
     }
     while (copier->waiting) {

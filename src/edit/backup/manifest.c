@@ -41,7 +41,7 @@ static json_t *describe_file(const SavedFile *saved)
 {
     json_t *file = json_pack("{s:o, s:I}", "path", json_printable(saved->place), "bytes",
                              (json_int_t)saved->size);
-    if (!(saved->file->holding->flags & HOLDING_DATABASE))
+    if (!held_file_is_database(saved->file))
         json_object_set_new(file, "xxh3", json_sprintf("%016" G_GINT64_MODIFIER "x", saved->hash));
     return file;
 }
@@ -78,10 +78,9 @@ static void append_steps(GString *text, const SavedStore *saved, const char *dir
     for (guint i = 0; i < holdings->areas->len; i++) {
         const Area *area = &g_array_index(holdings->areas, Area, i);
         g_autofree char *place = g_build_filename(saved->home, area->place, NULL);
-        g_autofree char *copy = g_build_filename(directory, place, NULL);
         g_autofree char *step = g_strconcat(place, " came from ", area->root, NULL);
         g_autofree char *printable = text_printable(step);
-        if (g_file_test(copy, G_FILE_TEST_EXISTS))
+        if (path_has(directory, place, G_FILE_TEST_EXISTS))
             g_string_append_printf(text, "    %s\n", printable);
     }
 }

@@ -154,8 +154,7 @@ static gboolean survey(Work *work, GError **error)
 /* `held` has the sessions that were asked about already, since a lock cannot be taken twice. */
 static gboolean hold_site(Work *work, const Site *site, GHashTable *held, GError **error)
 {
-    if (site->file->holding->flags & HOLDING_DATABASE &&
-        !database_check_closed(site->file->path, error))
+    if (held_file_is_database(site->file) && !database_check_closed(site->file->path, error))
         return FALSE;
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, site->owners);

@@ -10,7 +10,7 @@ static void report_site(Job *job, const Site *site)
     if (site->seals)
         job_say(job, "%s %s of signed reasoning whole in %s",
                 job_tense(job, "would drop", "dropped"), blocks, path);
-    if (site_has_work(site) && site->file->holding->flags & HOLDING_DATABASE)
+    if (site_has_work(site) && held_file_is_database(site->file))
         job_say(job, "%s the WAL and unused space of %s", job_tense(job, "would clear", "cleared"),
                 path);
 }

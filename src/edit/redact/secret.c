@@ -40,11 +40,6 @@ static Text head_of(const char *text)
     return (Text){text, CLAMP(strlen(text) / 2, MIN_CHARACTERS, MAX_HEAD_BYTES)};
 }
 
-static const char *find(Text bytes, Text wanted)
-{
-    return bytes.length ? memmem(bytes.data, bytes.length, wanted.data, wanted.length) : NULL;
-}
-
 static gboolean check_text(const char *text, GError **error)
 {
     if (!g_utf8_validate(text, -1, NULL))
@@ -55,7 +50,7 @@ static gboolean check_text(const char *text, GError **error)
     gsize length = strlen(MARKER_WORD) + strlen(text) + 1;
     g_autofree char *marker = g_malloc0(length + 1);
     write_marker(marker, length);
-    return (!find(text_of(marker), head_of(text)) && !strstr(text, MARKER_WORD)) ||
+    return (!text_find(text_of(marker), head_of(text)) && !strstr(text, MARKER_WORD)) ||
            error_set(error, EINVAL, "the text is too like the marker that would replace it");
 }
 
@@ -120,7 +115,7 @@ static gsize copy_length(const Secret *secret, Text bytes, gboolean may_be_cut)
 /* Moves `rest` on to the next head. */
 static gboolean seek_head(const Secret *secret, Text *rest)
 {
-    const char *found = find(*rest, secret->head);
+    const char *found = text_find(*rest, secret->head);
     if (found)
         *rest = text_skip(*rest, (gsize)(found - rest->data));
     return found != NULL;
@@ -152,7 +147,7 @@ Presence secret_presence(const Secret *secret, Text bytes)
         presence = MAX(presence, inner);
     }
     for (gsize i = 0; i < G_N_ELEMENTS(secret->encoded); i++) {
-        if (find(bytes, text_of(secret->encoded[i])))
+        if (text_find(bytes, text_of(secret->encoded[i])))
             return SECRET_PRESENT;
     }
     return presence;
@@ -166,8 +161,8 @@ gboolean secret_is_in(const Secret *secret, Text bytes)
 gboolean secret_has_trace_in(const Secret *secret, Text bytes)
 {
     Text text = text_of(secret->text);
-    return find(bytes, (Text){text.data, text.length / 2}) ||
-           find(bytes, text_skip(text, text.length / 2)) ||
+    return text_find(bytes, (Text){text.data, text.length / 2}) ||
+           text_find(bytes, text_skip(text, text.length / 2)) ||
            secret_presence(secret, bytes) != SECRET_ABSENT;
 }
 

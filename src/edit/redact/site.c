@@ -55,8 +55,7 @@ gboolean site_visit(Site *site, gboolean writes, GError **error)
         site->has_structure = TRUE;
 
     g_autoptr(GError) failure = NULL;
-    gboolean is_database = (site->file->holding->flags & HOLDING_DATABASE) != 0;
-    (is_database ? visit_database : visit_file)(site, &failure);
+    (held_file_is_database(site->file) ? visit_database : visit_file)(site, &failure);
     int code = error_code(failure);
     if (!failure || code == ENOENT)
         return TRUE;

@@ -237,8 +237,7 @@ Fates *fates_decide(FileEdit *edit, const Stripping *stripping, GError **error)
     for (guint i = 0; i < MAP_COUNT; i++)
         fates->maps[i] = idmap_new();
     for (guint i = 0; i < stripping->records->len; i++) {
-        const Record *record =
-            outline_record(stripping->outline, g_array_index(stripping->records, guint, i));
+        const Record *record = stripping_record(stripping, i);
         put(fates, PLACES, place_key(record->span), PLACE_OF_RECORD);
         if (record->partner.length)
             put(fates, PLACES, place_key(record->partner), PLACE_OF_PARTNER);

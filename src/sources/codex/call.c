@@ -29,14 +29,6 @@ static const char *const CANCELLATIONS[] = {
     NULL,
 };
 
-/* The one of `prefixes` that starts `text`, or NULL. */
-static const char *find_prefix(Text text, const char *const *prefixes)
-{
-    while (*prefixes && !text_has_prefix(text, *prefixes))
-        prefixes++;
-    return *prefixes;
-}
-
 /* A command is a list of words, and nearly always a script for a shell. */
 static Text command_of(const Token *words, Arena *arena)
 {
@@ -82,20 +74,20 @@ static Text read_header(Tool *tool, Text output)
     Text rest = output;
     Text line = {0};
     for (int i = 0; i < MAX_HEADER_LINES && text_next_line(&rest, &line); i++) {
-        const char *prefix = find_prefix(line, EXIT_CODE_LINES);
+        const char *prefix = text_match_prefix(line, EXIT_CODE_LINES);
         if (prefix) {
             tool->has_exit_code = TRUE;
             tool->exit_code = (int)g_ascii_strtoll(line.data + strlen(prefix), NULL, 10);
-        } else if (!find_prefix(line, OTHER_HEADER_LINES)) {
+        } else if (!text_match_prefix(line, OTHER_HEADER_LINES)) {
             break;
         }
     }
     if (text_is(line, HEADER_END))
         return rest;
     tool->has_exit_code = FALSE;
-    if (find_prefix(line, CANCELLATIONS) || text_is(output, "aborted"))
+    if (text_match_prefix(line, CANCELLATIONS) || text_is(output, "aborted"))
         tool->state = TOOL_CANCELLED;
-    else if (find_prefix(line, FAILURES))
+    else if (text_match_prefix(line, FAILURES))
         tool->state = TOOL_FAILED;
     return output;
 }

@@ -47,14 +47,11 @@ static void add_content(const Token *content, PartKind kind, Step *step)
 static void add_typed_text(const Token *string, Step *step)
 {
     Part *part = step_add_string(step, PART_TEXT, string);
-    for (const char *const *preamble = EDITOR_PREAMBLES; part && *preamble; preamble++) {
-        Text typed;
-        if (text_has_prefix(text_trim(part->text), *preamble) &&
-            text_split(part->text, EDITOR_PREAMBLE_END, &part->text, &typed)) {
-            part->kind = PART_INJECTED;
-            step_add_text(step, PART_TEXT, text_trim(typed));
-            return;
-        }
+    Text typed;
+    if (part && text_match_prefix(text_trim(part->text), EDITOR_PREAMBLES) &&
+        text_split(part->text, EDITOR_PREAMBLE_END, &part->text, &typed)) {
+        part->kind = PART_INJECTED;
+        step_add_text(step, PART_TEXT, text_trim(typed));
     }
 }
 

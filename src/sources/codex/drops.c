@@ -80,11 +80,8 @@ static void mark_records(Finder *finder, const Stripping *stripping)
 
 static gboolean is_tool_item(const Token *item)
 {
-    for (const char *const *type = TOOL_ITEMS; *type; type++) {
-        if (token_is(token_get(item, "type"), *type))
-            return !token_is(token_get(item, "source"), "user_shell");
-    }
-    return FALSE;
+    return token_is_one_of(token_get(item, "type"), TOOL_ITEMS) &&
+           !token_is(token_get(item, "source"), "user_shell");
 }
 
 static gboolean drops_event(const Finder *finder, Arena *arena, const Token *event)

@@ -47,8 +47,7 @@ static gboolean check_idle(Store *store, const char *id, EditKind kind G_GNUC_UN
                          "%s is only a part of Codex's folder, whose forks and databases must "
                          "change with it; mount the whole folder",
                          store->path);
-    g_autofree char *locks = g_build_filename(store->path, LOCK_FOLDER, NULL);
-    gboolean has_locks = g_file_test(locks, G_FILE_TEST_IS_DIR);
+    gboolean has_locks = path_has(store->path, LOCK_FOLDER, G_FILE_TEST_IS_DIR);
     g_autoptr(GPtrArray) files = threads_files(codex_threads(store), id);
     for (guint i = 0; i < files->len; i++) {
         const Rollout *rollout = files->pdata[i];

@@ -57,8 +57,8 @@ static void add_lone_rollout(const char *path, Holdings *holdings)
 
 gboolean codex_is_home(const Store *store)
 {
-    return path_has_directory(store->path, "sessions") ||
-           path_has_directory(store->path, "archived_sessions");
+    return path_has(store->path, "sessions", G_FILE_TEST_IS_DIR) ||
+           path_has(store->path, "archived_sessions", G_FILE_TEST_IS_DIR);
 }
 
 char *codex_database_directory(const Store *store)

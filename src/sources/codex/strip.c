@@ -14,8 +14,7 @@ typedef struct {
 static gboolean has_doomed_record(const Stripping *stripping, const Rollout *rollout)
 {
     for (guint i = 0; i < stripping->records->len; i++) {
-        guint index = g_array_index(stripping->records, guint, i);
-        if (history_is_in(outline_record(stripping->outline, index), rollout))
+        if (history_is_in(stripping_record(stripping, i), rollout))
             return TRUE;
     }
     return FALSE;

@@ -1,45 +1,43 @@
 #include "convofs/sources/holdings.h"
 
 #include "../files/filestore.h"
-#include "common/probe.h"
 #include "cursor.h"
+#include "files.h"
 
-#define GLOBAL "globalStorage"
-#define TRANSCRIPTS "agent-transcripts"
 #define PROJECTS ".cursor/projects"
 #define OLD_COPY (HOLDING_NOT_BACKED_UP | HOLDING_FROZEN)
 
 static const Holding DATABASE[] = {{"", "database", HOLDING_DATABASE}, {0}};
 
 static const Holding IN_GLOBAL[] = {
-    {"state.vscdb.*", "backup files", OLD_COPY},
-    {"conversation-search.db", "search index", HOLDING_DATABASE},
-    {"anysphere.cursor-agent-host/sessions/*/*.sqlite", "database", HOLDING_DATABASE},
+    {STATE_FILE ".*", "backup files", OLD_COPY},
+    {SEARCH_INDEX_FILE, "search index", HOLDING_DATABASE},
+    {HOSTED_SESSIONS "/*/*.sqlite", "database", HOLDING_DATABASE},
     {0},
 };
 
 static const Holding IN_WORKSPACES[] = {
-    {"*/state.vscdb", "workspace databases", HOLDING_DATABASE | HOLDING_RELOCATED | HOLDING_POOLED},
-    {"*/state.vscdb.*", "backup files", OLD_COPY},
-    {"*/workspace.json", "project list", 0},
+    {"*/" STATE_FILE, "workspace databases", HOLDING_DATABASE | HOLDING_RELOCATED | HOLDING_POOLED},
+    {"*/" STATE_FILE ".*", "backup files", OLD_COPY},
+    {"*/" WORKSPACE_FILE, "project list", 0},
     {"*/images", "images", HOLDING_FROZEN | HOLDING_POOLED},
     {0},
 };
 
 static const Holding IN_CHATS[] = {
-    {"store.db", "database", HOLDING_DATABASE},
-    {"meta.json", "titles", 0},
-    {"*/store.db", "database", HOLDING_DATABASE | HOLDING_RELOCATED},
-    {"*/meta.json", "titles", 0},
-    {"*/*/store.db", "database", HOLDING_DATABASE},
-    {"*/*/meta.json", "titles", 0},
+    {CHAT_FILE, "database", HOLDING_DATABASE},
+    {META_FILE, "titles", 0},
+    {"*/" CHAT_FILE, "database", HOLDING_DATABASE | HOLDING_RELOCATED},
+    {"*/" META_FILE, "titles", 0},
+    {"*/*/" CHAT_FILE, "database", HOLDING_DATABASE},
+    {"*/*/" META_FILE, "titles", 0},
     {"*/*/prompt_history.json", "prompt history", 0},
     {0},
 };
 
 static const Holding IN_PROJECTS[] = {
     {"*/" TRANSCRIPTS, "transcripts", HOLDING_RELOCATED},
-    {"*/.workspace-trusted", "project list", 0},
+    {"*/" TRUST_FILE, "project list", 0},
     {"*/agent-tools", "tool output", HOLDING_PAYLOAD},
     {"*/terminals", "logs", HOLDING_LOG},
     {0},
@@ -76,11 +74,11 @@ void cursor_declare_editor(const Store *store, Holdings *holdings)
     g_autofree char *global = g_path_get_dirname(store->path);
     g_autofree char *user = g_path_get_dirname(global);
     const char *user_place = holdings_choose_place(user, USERS);
-    g_autofree char *place = g_build_filename(user_place, GLOBAL, "state.vscdb", NULL);
+    g_autofree char *place = g_build_filename(user_place, GLOBAL_STORAGE, STATE_FILE, NULL);
     holdings_add(holdings, store->path, place, DATABASE);
-    if (g_str_equal(path_name(global), GLOBAL)) {
-        holdings_add_below(holdings, user, user_place, GLOBAL, IN_GLOBAL);
-        holdings_add_below(holdings, user, user_place, "workspaceStorage", IN_WORKSPACES);
+    if (g_str_equal(path_name(global), GLOBAL_STORAGE)) {
+        holdings_add_below(holdings, user, user_place, GLOBAL_STORAGE, IN_GLOBAL);
+        holdings_add_below(holdings, user, user_place, WORKSPACE_STORAGE, IN_WORKSPACES);
     }
     holdings->conventions = &CONVENTIONS;
     holdings->copying_back = "Move state.vscdb.backup aside too, and sign in again. A workspace "
@@ -89,7 +87,7 @@ void cursor_declare_editor(const Store *store, Holdings *holdings)
 
 static gboolean has_database(const char *folder)
 {
-    return probe_finds(folder, "store.db", 0);
+    return path_has(folder, CHAT_FILE, G_FILE_TEST_EXISTS);
 }
 
 void cursor_declare_cli(const Store *store, Holdings *holdings)
@@ -100,7 +98,7 @@ void cursor_declare_cli(const Store *store, Holdings *holdings)
     const char *path = store->path;
     const char *chats = holdings_choose_place(path, FOLDERS);
     g_autofree char *above = g_path_get_dirname(path);
-    g_autofree char *lone = g_build_filename(chats, path_name(above), "store.db", NULL);
+    g_autofree char *lone = g_build_filename(chats, path_name(above), CHAT_FILE, NULL);
     if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
         holdings_add(holdings, path, lone, DATABASE);
     else if (!g_str_has_suffix(path, chats) &&

@@ -73,15 +73,10 @@ void saved_outputs_doom_all(SavedOutputs *outputs)
         g_ptr_array_add(outputs->doomed, g_ptr_array_steal_index_fast(outputs->kept, 0));
 }
 
-static gboolean holds(Text text, const char *part)
-{
-    return text_split(text, part, NULL, NULL);
-}
-
 static void move_named(const SavedOutputs *outputs, Text stored, GPtrArray *from, GPtrArray *to)
 {
-    for (guint i = from->len && holds(stored, outputs->owner) ? from->len : 0; i-- > 0;) {
-        if (holds(stored, from->pdata[i]))
+    for (guint i = from->len && text_contains(stored, outputs->owner) ? from->len : 0; i-- > 0;) {
+        if (text_contains(stored, from->pdata[i]))
             g_ptr_array_add(to, g_ptr_array_steal_index_fast(from, i));
     }
 }
@@ -133,9 +128,9 @@ void saved_outputs_need_named(SavedOutputs *outputs, Text stored)
 {
     const guint kept = outputs->kept->len;
     const guint count = kept + outputs->doomed->len;
-    for (guint i = count && holds(stored, outputs->owner) ? count : 0; i-- > 0;) {
+    for (guint i = count && text_contains(stored, outputs->owner) ? count : 0; i-- > 0;) {
         char *name = i < kept ? outputs->kept->pdata[i] : outputs->doomed->pdata[i - kept];
-        if (holds(stored, name))
+        if (text_contains(stored, name))
             g_hash_table_add(outputs->needed, name);
     }
 }

@@ -67,11 +67,10 @@ static gboolean is_sign_of_store(const char *path)
     if (g_str_equal(path_name(path), "chats") && directory_has(path, gemini_is_main_chat))
         return TRUE;
     g_autofree char *chats = g_build_filename(path, "chats", NULL);
-    g_autofree char *marker = g_build_filename(path, GEMINI_PROJECT_ROOT, NULL);
     /* With its last chat deleted it is still a project, or that chat could not be restored. */
     return directory_has(chats, gemini_is_main_chat) ||
            (g_file_test(chats, G_FILE_TEST_IS_DIR) &&
-            (g_file_test(marker, G_FILE_TEST_EXISTS) ||
+            (path_has(path, GEMINI_PROJECT_ROOT, G_FILE_TEST_EXISTS) ||
              g_pattern_match_simple("*/.gemini/tmp/*", path)));
 }
 

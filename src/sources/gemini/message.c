@@ -16,9 +16,7 @@ static const char *const SUMMARY_OPENINGS[] = {"<state_snapshot>", NULL};
 
 static gboolean opens_with(Text text, const char *const *openings)
 {
-    while (*openings && !text_has_prefix(text_trim(text), *openings))
-        openings++;
-    return *openings != NULL;
+    return text_match_prefix(text_trim(text), openings) != NULL;
 }
 
 const Token *gemini_first_part(const Token *content)

@@ -50,8 +50,7 @@ static void find_losses(const Strip *strip, const Replay *replay, const Strippin
 {
     g_autoptr(IdMap) asked = idmap_new();
     for (guint i = 0; i < stripping->records->len; i++) {
-        const Record *record =
-            outline_record(stripping->outline, g_array_index(stripping->records, guint, i));
+        const Record *record = stripping_record(stripping, i);
         guint64 place = (guint64)record->span.offset + 1;
         idmap_set(asked, place, idmap_get(asked, place) | loss_of_record(record));
     }

@@ -67,13 +67,6 @@ static void add_text(MessageV1 *message, const Token *part)
     }
 }
 
-static gboolean is_one_of(const Token *type, const char *const *names)
-{
-    while (*names && !token_is(type, *names))
-        names++;
-    return *names != NULL;
-}
-
 void message_v1_add_part(MessageV1 *message, const Token *part)
 {
     static const char *const STARTS_REPLY[] = {"step-start", "reasoning", "tool", NULL};
@@ -83,7 +76,7 @@ void message_v1_add_part(MessageV1 *message, const Token *part)
     Step *step = message->decoder->step;
     const Token *type = token_get(part, "type");
     if (message->lacks_role)
-        step->role = is_one_of(type, STARTS_REPLY) ? ROLE_ASSISTANT : ROLE_USER;
+        step->role = token_is_one_of(type, STARTS_REPLY) ? ROLE_ASSISTANT : ROLE_USER;
     message->lacks_role = FALSE;
     /* A model's step has a "step-start", even once its tools are stripped. */
     message->may_be_command &= token_is(token_get(part, "tool"), "bash");
@@ -101,7 +94,7 @@ void message_v1_add_part(MessageV1 *message, const Token *part)
     } else if (token_is(type, "retry")) {
         step_add_text(step, PART_NOTICE,
                       opencode_error_text(step->arena, token_get(part, "error")));
-    } else if (!is_one_of(type, SHOWS_NOTHING)) {
+    } else if (!token_is_one_of(type, SHOWS_NOTHING)) {
         step_skip(step, "a part of an unknown type");
     }
 }

@@ -19,9 +19,10 @@ gboolean tree_has_database_beside(const char *path)
 static void find(const char *directory, GPtrArray *paths)
 {
     g_autofree char *storage = g_build_filename(directory, "storage", NULL);
-    if (path_has_directory(storage, "session") && !tree_has_database_beside(storage))
+    if (path_has(storage, "session", G_FILE_TEST_IS_DIR) && !tree_has_database_beside(storage))
         g_ptr_array_add(paths, g_steal_pointer(&storage));
-    else if (path_has_directory(directory, "session") && path_has_directory(directory, "message"))
+    else if (path_has(directory, "session", G_FILE_TEST_IS_DIR) &&
+             path_has(directory, "message", G_FILE_TEST_IS_DIR))
         g_ptr_array_add(paths, g_strdup(directory));
 }
 

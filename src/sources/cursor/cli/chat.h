@@ -4,12 +4,11 @@
  */
 #pragma once
 
+#include "../files.h"
 #include "convofs/base/database.h"
 #include "convofs/base/token.h"
 #include "convofs/sources/source.h"
 
-#define DATABASE "store.db"
-#define SIDE_FILE "meta.json"
 #define BLOB_ID_LENGTH 64
 
 /* A reference in the form that the table uses, hexadecimal. Empty for a malformed one. */

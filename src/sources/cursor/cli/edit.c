@@ -20,8 +20,7 @@ static gboolean check_idle(Store *store, const char *id, EditKind kind G_GNUC_UN
 
 static gboolean holds_chat(const char *path)
 {
-    g_autofree char *database = g_build_filename(path, DATABASE, NULL);
-    return g_file_test(database, G_FILE_TEST_EXISTS);
+    return path_has(path, CHAT_FILE, G_FILE_TEST_EXISTS);
 }
 
 /* A database that the user has put somewhere else does not take that directory with it. */
@@ -45,7 +44,7 @@ static void remove_chat(const Session *session, ChangeSet *set)
     if (is_own_folder(session, folder))
         changes_remove_path(set, above, path_name(folder));
     else if (path_below(folder, session->store->path))
-        changes_remove_path(set, folder, SIDE_FILE);
+        changes_remove_path(set, folder, META_FILE);
 }
 
 static gboolean describe_delete(const GPtrArray *sessions, ChangeSet *set,

@@ -40,7 +40,7 @@ static gboolean holds_chats(const char *directory)
         if (probe_is_standard(directory, FOLDERS[i]))
             return TRUE;
     }
-    return probe_finds(directory, DATABASE, 2);
+    return probe_finds(directory, CHAT_FILE, 2);
 }
 
 static void find(const char *directory, GPtrArray *paths)
@@ -68,15 +68,15 @@ static char *md5_of(const char *directory)
 
 static gboolean is_database(const char *relative)
 {
-    return g_str_equal(path_name(relative), DATABASE);
+    return g_str_equal(path_name(relative), CHAT_FILE);
 }
 
 static gboolean filter(const char *relative, gboolean is_directory)
 {
     if (is_directory)
         return strchr(relative, '/') == strrchr(relative, '/');
-    return is_database(relative) || g_str_equal(path_name(relative), DATABASE "-wal") ||
-           g_str_equal(path_name(relative), SIDE_FILE);
+    return is_database(relative) || g_str_equal(path_name(relative), CHAT_FILE "-wal") ||
+           g_str_equal(path_name(relative), META_FILE);
 }
 
 /* All zeroes where there is no such file. A database that is the whole store has none watched. */
@@ -106,7 +106,7 @@ static FileEntry written_log(FileStore *store, const FileEntry *database)
 static guint64 side_stamp(FileStore *store, const FileEntry *file)
 {
     g_autofree char *folder = g_path_get_dirname(file->path);
-    g_autofree char *side_path = g_build_filename(folder, SIDE_FILE, NULL);
+    g_autofree char *side_path = g_build_filename(folder, META_FILE, NULL);
     FileEntry log = written_log(store, file);
     gboolean is_settling = ABS(timestamp_now() - log.modified) < SETTLING_MS;
     store->look_again |= is_settling;
@@ -122,7 +122,7 @@ static char *title_of(Arena *arena, const Token *title)
 static void describe_from_metadata(const ChatHead *head, const char *folder, Session *session)
 {
     g_autoptr(Arena) arena = arena_new();
-    const Token *side = sidefile_json(arena, folder, SIDE_FILE);
+    const Token *side = sidefile_json(arena, folder, META_FILE);
     gint64 updated = token_time(token_get(side, "updatedAtMs"));
     session->updated = updated ? updated : session->updated;
     session->parent_id = token_dup(arena, token_get(head->meta, "subagentInfo.parentAgentId"));

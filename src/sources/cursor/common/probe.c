@@ -1,12 +1,13 @@
 #include "probe.h"
 
+#include "convofs/base/file.h"
+
 #define MAX_VISITS 256
 
 /* NOLINTNEXTLINE(misc-no-recursion): stops at `depth`. */
 static gboolean search(const char *directory, const char *name, int depth, int *visits)
 {
-    g_autofree char *wanted = g_build_filename(directory, name, NULL);
-    if (g_file_test(wanted, G_FILE_TEST_EXISTS))
+    if (path_has(directory, name, G_FILE_TEST_EXISTS))
         return TRUE;
     g_autoptr(GDir) listing = depth > 0 ? g_dir_open(directory, 0, NULL) : NULL;
     for (const char *item;

@@ -90,11 +90,9 @@ static Text take_trailer(Text *query)
 static Text take_preamble(Text *text)
 {
     Text preamble = {text->data, 0};
-    gboolean is_injected = FALSE;
-    for (const char *const *tag = INJECTED_TAGS; *tag; tag++)
-        is_injected |= text_has_prefix(text_trim(*text), *tag);
+    gboolean is_injected = text_match_prefix(text_trim(*text), INJECTED_TAGS) != NULL;
     for (Text rest = *text, line; is_injected && text_next_line(&rest, &line);) {
-        if (text_has_suffix(text_trim(line), ">") && text_split(line, "</", NULL, NULL))
+        if (text_has_suffix(text_trim(line), ">") && text_contains(line, "</"))
             preamble.length = text->length - rest.length;
     }
     *text = text_skip(*text, preamble.length);

@@ -110,9 +110,9 @@ static void add_code_blocks(Step *step, const Token *bubble, Text text)
     TOKEN_FOREACH (block, token_get(bubble, "codeBlocks")) {
         Text code = token_text(step->arena, token_get(block, "content"));
         Text bare = text_trim(code);
-        if (!bare.length || (text.length && memmem(text.data, text.length, bare.data, bare.length)))
+        if (!bare.length || text_find(text, bare))
             continue;
-        const char *fence = text_split(code, "```", NULL, NULL) ? "~~~~~~" : "```";
+        const char *fence = text_contains(code, "```") ? "~~~~~~" : "```";
         Text language = token_text(step->arena, token_get(block, "languageId"));
         step_add_text(step, PART_TEXT,
                       text_printf(step->arena, "%s%.*s\n%.*s\n%s", fence, TEXT_ARGS(language),

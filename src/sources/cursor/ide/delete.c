@@ -112,8 +112,7 @@ static void remove_hosted(const char *global, const GPtrArray *chats, ChangeSet 
 {
     for (guint i = 0; i < chats->len; i++) {
         g_autofree char *path = g_build_filename(HOSTED_SESSIONS, chats->pdata[i], NULL);
-        g_autofree char *whole = g_build_filename(global, path, NULL);
-        if (is_plain_name(chats->pdata[i]) && g_file_test(whole, G_FILE_TEST_EXISTS))
+        if (is_plain_name(chats->pdata[i]) && path_has(global, path, G_FILE_TEST_EXISTS))
             changes_remove_path(set, global, path);
     }
 }

@@ -3,9 +3,6 @@
 
 #include "convofs/sources/editing.h"
 
-/* Beside the global database. Newer builds keep some chats here, each in a directory. */
-#define HOSTED_SESSIONS "anysphere.cursor-agent-host/sessions"
-
 extern const Editing ide_editing;
 
 gboolean ide_find_spared(Store *store, GHashTable *doomed, GHashTable *spared, GError **error);

@@ -1,5 +1,6 @@
 #include "images.h"
 
+#include "../files.h"
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
 
@@ -47,8 +48,8 @@ static void add_bytes(Step *step, const Token *members)
  */
 static const char *path_in_storage(const char *path)
 {
-    const char *storage = g_strrstr(path, "/workspaceStorage/");
-    const char *relative = storage ? storage + strlen("/workspaceStorage/") : "";
+    const char *storage = g_strrstr(path, "/" WORKSPACE_STORAGE "/");
+    const char *relative = storage ? storage + strlen("/" WORKSPACE_STORAGE "/") : "";
     return g_str_has_prefix(strchrnul(relative, '/'), "/images/") ? relative : NULL;
 }
 

@@ -1,20 +1,13 @@
 #include "nested.h"
 
-#define UNICODE_ESCAPE_LENGTH 6
+#include "convofs/base/escape.h"
 
 /* The character that `rest` starts with, as far as structure needs it, and its stored length. */
 static char next_character(Text rest, gsize *length)
 {
-    *length = 1;
-    if (rest.data[0] != '\\' || rest.length < 2)
-        return rest.data[0];
-    *length = 2;
-    if (rest.data[1] != 'u' || rest.length < UNICODE_ESCAPE_LENGTH)
-        return (char)(g_ascii_isalpha(rest.data[1]) ? ' ' : rest.data[1]);
-    *length = UNICODE_ESCAPE_LENGTH;
-    if (g_ascii_strncasecmp(rest.data, "\\u005c", UNICODE_ESCAPE_LENGTH) == 0)
-        return '\\';
-    return text_has_prefix(rest, "\\u0022") ? '"' : ' ';
+    gunichar character = (guchar)rest.data[0];
+    *length = character == '\\' ? escape_read(rest, &character) : 1;
+    return (char)(*length == 1 || character == '"' || character == '\\' ? character : ' ');
 }
 
 Text nested_skeleton(Arena *arena, const Token *string)

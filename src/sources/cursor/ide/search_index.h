@@ -4,8 +4,6 @@
 #include "convofs/base/rows.h"
 #include "convofs/model/changes.h"
 
-#define SEARCH_INDEX_FILE "conversation-search.db"
-
 /* Takes the set of `ids` out of the set's database, which `connection` reads. */
 gboolean search_index_remove(Connection *connection, GHashTable *ids, ChangeSet *set,
                              GError **error);

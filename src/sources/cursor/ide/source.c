@@ -5,8 +5,6 @@
 #include "edit.h"
 #include "store.h"
 
-#define GLOBAL_STORAGE "globalStorage"
-
 static void ide_locate(const Home *home, GPtrArray *directories)
 {
     const char *config = home_variable(home, "XDG_CONFIG_HOME");
@@ -45,7 +43,7 @@ static char *storage_beside(const char *database)
     g_autofree char *directory = g_path_get_dirname(database);
     g_autofree char *user = g_path_get_dirname(directory);
     return g_str_has_suffix(directory, "/" GLOBAL_STORAGE)
-               ? g_build_filename(user, "workspaceStorage", NULL)
+               ? g_build_filename(user, WORKSPACE_STORAGE, NULL)
                : NULL;
 }
 

@@ -4,11 +4,9 @@
  */
 #pragma once
 
+#include "../files.h"
 #include "convofs/base/database.h"
 #include "convofs/base/token.h"
-
-#define STATE_FILE "state.vscdb"
-#define WORKSPACE_FILE "workspace.json"
 
 #define CHAT_TABLE "cursorDiskKV"
 #define ITEM_TABLE "ItemTable"

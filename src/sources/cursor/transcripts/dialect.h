@@ -2,9 +2,8 @@
 #pragma once
 
 #include "../../files/fileedit.h"
+#include "../files.h"
 #include "convofs/model/step.h"
-
-#define FOLDER "agent-transcripts"
 
 /* The records of a file as far as it has been read. */
 typedef struct {

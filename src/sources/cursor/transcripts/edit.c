@@ -42,7 +42,8 @@ static char *chat_folder(const Session *session)
     const char *below = path_below(*found, session->store->path);
     const char *owner = session->parent_id ? session->parent_id : session->id;
     gboolean is_found = below && *below && g_str_equal(path_name(*found), owner) &&
-                        !g_str_equal(owner, FOLDER) && !g_file_test(*found, G_FILE_TEST_IS_SYMLINK);
+                        !g_str_equal(owner, TRANSCRIPTS) &&
+                        !g_file_test(*found, G_FILE_TEST_IS_SYMLINK);
     return is_found ? g_steal_pointer(found) : NULL;
 }
 

@@ -15,7 +15,6 @@
 #include "dialect.h"
 #include "edit.h"
 
-#define TRUST_FILE ".workspace-trusted"
 #define MAX_RECORDS_BEFORE_PROMPT 8
 
 const Dialect *const DIALECTS[] = {
@@ -40,21 +39,21 @@ static void locate(const Home *home, GPtrArray *directories)
 static char *project_of(const char *path)
 {
     g_autofree char *ended = g_strconcat(path, "/", NULL);
-    const char *folder = g_strrstr(ended, "/" FOLDER "/");
+    const char *folder = g_strrstr(ended, "/" TRANSCRIPTS "/");
     return folder ? g_strndup(ended, (gsize)(folder - ended)) : NULL;
 }
 
 static gboolean is_projects(const char *directory)
 {
-    return probe_is_standard(directory, "projects") || probe_finds(directory, FOLDER, 1);
+    return probe_is_standard(directory, "projects") || probe_finds(directory, TRANSCRIPTS, 1);
 }
 
 static void find(const char *directory, GPtrArray *paths)
 {
     g_autofree char *project = project_of(directory);
     g_autofree char *projects = g_build_filename(directory, "projects", NULL);
-    if (!project && probe_finds(directory, FOLDER, 0))
-        g_ptr_array_add(paths, g_build_filename(directory, FOLDER, NULL));
+    if (!project && probe_finds(directory, TRANSCRIPTS, 0))
+        g_ptr_array_add(paths, g_build_filename(directory, TRANSCRIPTS, NULL));
     else if (project || is_projects(directory))
         g_ptr_array_add(paths, g_strdup(directory));
     else if (is_projects(projects))
@@ -85,7 +84,7 @@ static gboolean filter_projects(const char *relative, gboolean is_directory)
     const char *slash = strchr(relative, '/');
     if (!slash)
         return is_directory;
-    if (path_below(slash + 1, FOLDER))
+    if (path_below(slash + 1, TRANSCRIPTS))
         return filter_folder(relative, is_directory);
     return !is_directory && g_str_equal(slash + 1, TRUST_FILE);
 }
@@ -136,7 +135,7 @@ static void describe_identity(const char *path, Session *session)
     gboolean has_extension = dot && dot > names[last];
     session->id = g_strndup(names[last], has_extension ? (gsize)(dot - names[last]) : NAME_MAX);
     if (last >= 2 && g_str_equal(names[last - 1], "subagents") &&
-        !g_str_equal(names[last - 2], FOLDER))
+        !g_str_equal(names[last - 2], TRANSCRIPTS))
         session->parent_id = g_strdup(names[last - 2]);
 }
 

@@ -36,16 +36,11 @@ gboolean outputs_are_empty(const Outputs *outputs)
     return g_hash_table_size(outputs->files) == 0;
 }
 
-static gboolean mentions(Text json, Text word)
-{
-    return json.length && memmem(json.data, json.length, word.data, word.length);
-}
-
 /* Spares nearly every record from being parsed or searched. */
 static gboolean may_name_file(Text json)
 {
-    return mentions(json, TEXT("\"outputPath\"")) || mentions(json, TEXT("\"shellID\"")) ||
-           mentions(json, TEXT(OUTPUT_SAVED_TO));
+    return text_contains(json, "\"outputPath\"") || text_contains(json, "\"shellID\"") ||
+           text_contains(json, OUTPUT_SAVED_TO);
 }
 
 static void claim_path(Outputs *outputs, Text stored_path, gint64 created)
@@ -104,7 +99,7 @@ void outputs_spare(Outputs *outputs, Text json, ChangeSet *set)
     for (gpointer path; g_hash_table_iter_next(&iterator, &path, NULL);) {
         Text name = text_of(path_name(path));
         name.length -= text_has_suffix(name, SHELL_SUFFIX) ? strlen(SHELL_SUFFIX) : 0;
-        if (!mentions(json, name))
+        if (!text_find(json, name))
             continue;
         changes_leave(set, "%s/%s, which a message that stays still names", outputs->root,
                       (const char *)path);

@@ -61,10 +61,8 @@ static gboolean describe_strip(const Stripping *stripping, ChangeSet *set,
     const Session *session = stripping->session;
     g_auto(Outputs) outputs = outputs_start(session->store);
     g_auto(TreeEdit) edit = tree_edit_start(session->store->path, set, &outputs);
-    for (guint i = 0; i < stripping->records->len; i++) {
-        guint index = g_array_index(stripping->records, guint, i);
-        tree_edit_strip(&edit, session->id, outline_record(stripping->outline, index)->key);
-    }
+    for (guint i = 0; i < stripping->records->len; i++)
+        tree_edit_strip(&edit, session->id, stripping_record(stripping, i)->key);
     remove_outputs(&edit);
     return TRUE;
 }

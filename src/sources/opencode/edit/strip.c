@@ -152,19 +152,13 @@ static gboolean strip_content(const Message *message, GError **error)
     return strip_part_rows(message, error) && release_blobs(message, error);
 }
 
-static const char *message_id(const Stripping *stripping, guint position)
-{
-    return outline_record(stripping->outline, g_array_index(stripping->records, guint, position))
-        ->key;
-}
-
 static gboolean strip_messages(Draft *draft, const Stripping *stripping, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GString) kept = g_string_new(NULL);
     for (guint i = 0; i < stripping->records->len; i++) {
-        Message message = {draft, stripping->session->locator, message_id(stripping, i), arena,
-                           kept};
+        Message message = {draft, stripping->session->locator, stripping_record(stripping, i)->key,
+                           arena, kept};
         changes_allow_commit(draft->set);
         if ((draft->schema.has_message && !strip_parts(&message, error)) ||
             (draft->schema.has_session_message && !strip_content(&message, error)))
@@ -181,8 +175,8 @@ gboolean tables_describe_strip(const Stripping *stripping, ChangeSet *set, GErro
         return FALSE;
     g_auto(TreeEdit) leftover = tree_edit_beside(session->store, set);
     for (guint i = 0; i < stripping->records->len; i++) {
-        g_hash_table_add(draft.going, g_strdup(message_id(stripping, i)));
-        tree_edit_strip(&leftover, session->locator, message_id(stripping, i));
+        g_hash_table_add(draft.going, g_strdup(stripping_record(stripping, i)->key));
+        tree_edit_strip(&leftover, session->locator, stripping_record(stripping, i)->key);
     }
     return draft_leave_forks(&draft, session, error) &&
            strip_events(&draft, session->locator, error) &&

@@ -99,8 +99,11 @@ static Connection *open_with(const Database *database, const char *parameters, c
 
 static Connection *open_detached(const Database *database, GError **error)
 {
-    gboolean has_wal = g_file_test(database->wal_path, G_FILE_TEST_EXISTS);
-    return open_with(database, has_wal ? "mode=ro&vfs=unix-none" : "mode=ro&immutable=1",
+    /* "immutable" would ignore either, and show what was never committed or miss what was. */
+    g_autofree char *journal = database_companion(database->path, "-journal");
+    gboolean has_log = g_file_test(database->wal_path, G_FILE_TEST_EXISTS) ||
+                       g_file_test(journal, G_FILE_TEST_EXISTS);
+    return open_with(database, has_log ? "mode=ro&vfs=unix-none" : "mode=ro&immutable=1",
                      "PRAGMA locking_mode = EXCLUSIVE", error);
 }
 

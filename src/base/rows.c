@@ -129,6 +129,10 @@ gboolean connection_fail(const Connection *connection, GError **error)
     case SQLITE_FULL:
         return error_set(error, ENOSPC, "%s", message);
     case SQLITE_READONLY:
+        if (sqlite3_extended_errcode(connection->handle) == SQLITE_READONLY_ROLLBACK)
+            return error_set(
+                error, EBUSY,
+                "a write to it was cut short; its agent will mend that when it next starts");
         return error_set(error, EROFS, "%s", message);
     case SQLITE_CANTOPEN:
         return error_set(error, EACCES, "%s", message);

@@ -3,7 +3,9 @@
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -199,6 +201,29 @@ def test_the_users_own_store_is_served_before_a_copy_of_it(home, mount, tmp_path
     copy = shutil.copytree(home, tmp_path / "copy")
     mounted = mount("--home", copy, "--home", home, HOME=str(home))
     assert [session["store"] for session in mounted.sessions()] == [str(live)]
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o555])
+def test_what_a_crashed_agent_never_committed_is_not_shown(convofs, store, mountpoint, home, mode):
+    chat = store.add(Chat("Chat", [Turn("committed " * 2000)] * 20))
+    store.execute("PRAGMA journal_mode = DELETE")
+    store.execute("PRAGMA cache_size = 1")  # so that it writes to the database before the commit
+    store.db.execute("BEGIN")
+    store.db.execute("UPDATE session_message SET data = replace(data, 'committed', 'abandoned')")
+    copy = home.parent / "crashed"
+    subprocess.run(["cp", "-r", store.data, copy], check=True)
+    store.db.rollback()
+    assert b"abandoned" in (copy / store.path.name).read_bytes()
+    copy.chmod(mode)
+    assert convofs("--source", copy, mountpoint).returncode == 0
+    assert "a write to it was cut short" in (mountpoint / "status").read_text()
+    assert os.listdir(mountpoint / "by-id") == []
+
+    copy.chmod(0o755)
+    with closing(sqlite3.connect(copy / store.path.name)) as agent:
+        agent.execute("SELECT * FROM session_message")
+    shown = wait_for((mountpoint / "by-id" / chat / "transcript.md").read_text)
+    assert "committed" in shown and "abandoned" not in shown
 
 
 @pytest.mark.parametrize("has_wal", [False, True])

@@ -69,7 +69,7 @@ guint64 call_version(Call *call)
 static gboolean check_still_wanted(gpointer data, GError **error)
 {
     const Call *call = data;
-    if (fuse_session_exited(call->service->session))
+    if (call->service->is_ending || fuse_session_exited(call->service->session))
         return error_set(error, ECANCELED, "the mount is ending");
     return !fuse_req_interrupted(call->request) || error_set(error, EINTR, "interrupted");
 }

@@ -2,6 +2,7 @@ fs_sources = files(
   'call.c',
   'commands.c',
   'control.c',
+  'ending.c',
   'links.c',
   'messages.c',
   'mount.c',

@@ -1,12 +1,12 @@
 /* Starting and stopping. */
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <poll.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "control.h"
 #include "convofs/base/timestamp.h"
+#include "ending.h"
 #include "removal.h"
 #include "sweeper.h"
 
@@ -120,28 +120,16 @@ static struct fuse_session *session_for(Service *service)
     return session;
 }
 
-static int run_loop(struct fuse_session *session)
+static int run_loop(Service *service)
 {
     struct fuse_loop_config *config = fuse_loop_cfg_create();
     fuse_loop_cfg_set_max_threads(config, MAX_THREADS);
     fuse_loop_cfg_set_idle_threads(config, MAX_IDLE_THREADS);
-    int result = fuse_session_loop_mt(session, config);
+    Ending *ending = ending_watch(service);
+    int result = fuse_session_loop_mt(service->session, config);
+    ending_finish(ending);
     fuse_loop_cfg_destroy(config);
     return result;
-}
-
-/* A notification may be waiting for a request that the loop left unanswered when it ended. */
-static void finish_sweeping(const Service *service)
-{
-    struct fuse_buf buffer = {0};
-    struct pollfd device = {.fd = fuse_session_fd(service->session), .events = POLLIN};
-    while (!sweeper_stop(service->sweeper)) {
-        fuse_session_reset(service->session);
-        if (poll(&device, 1, 1) > 0 && device.revents == POLLIN &&
-            fuse_session_receive_buf(service->session, &buffer) > 0)
-            fuse_session_process_buf(service->session, &buffer);
-    }
-    free(buffer.mem);
 }
 
 static gboolean serve(Service *service, GError **error)
@@ -155,15 +143,13 @@ static gboolean serve(Service *service, GError **error)
         searcher_new(service->catalog, mountpoint, service->options->cache_directory);
     service->editor = editor_new(service->catalog, service->searcher, &service->options->editing);
 
-    int result = run_loop(service->session);
+    int result = run_loop(service);
 
-    finish_sweeping(service);
     fuse_session_unmount(service->session);
     editor_free(service->editor);
     searcher_free(service->searcher);
     catalog_unwatch(service->catalog);
     sweeper_free(service->sweeper);
-    /* A positive result is the signal that ended the loop. */
     return result >= 0 || error_set(error, -result, "the mount failed: %s", g_strerror(-result));
 }
 
@@ -183,11 +169,10 @@ gboolean mount_run(Catalog *catalog, const MountOptions *options, GError **error
     service.nodes = nodes_new(&root_directory);
     service.removers = removers_new();
     service.outcomes = outcomes_new();
-    fuse_set_signal_handlers(service.session);
+    ending_catch_signals();
 
     gboolean ok = serve(&service, error);
 
-    fuse_remove_signal_handlers(service.session);
     fuse_session_destroy(service.session);
     reading_finish(&service);
     outcomes_free(service.outcomes);

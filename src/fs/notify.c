@@ -7,22 +7,25 @@
 #include <linux/fuse.h>
 #include <sys/uio.h>
 
-static void notify(const Service *service, int code, struct iovec body, Text tail)
+static void notify(Service *service, int code, struct iovec body, Text tail)
 {
     struct fuse_out_header header = {.len = (guint32)(sizeof header + body.iov_len + tail.length),
                                      .error = code};
     const struct iovec parts[] = {{&header, sizeof header}, body, {(char *)tail.data, tail.length}};
+    service->notices_under_way++;
     ssize_t sent G_GNUC_UNUSED =
-        writev(fuse_session_fd(service->session), parts, G_N_ELEMENTS(parts));
+        service->is_ending ? 0
+                           : writev(fuse_session_fd(service->session), parts, G_N_ELEMENTS(parts));
+    service->notices_under_way--;
 }
 
-void notify_changed(const Service *service, const Node *node)
+void notify_changed(Service *service, const Node *node)
 {
     struct fuse_notify_inval_inode_out inode = {.ino = node_id(node)};
     notify(service, FUSE_NOTIFY_INVAL_INODE, (struct iovec){&inode, sizeof inode}, (Text){0});
 }
 
-void notify_name_gone(const Service *service, const Node *node)
+void notify_name_gone(Service *service, const Node *node)
 {
     struct fuse_notify_inval_entry_out entry = {.parent = node_id(node->parent),
                                                 .namelen = (guint32)strlen(node->name)};
@@ -30,8 +33,15 @@ void notify_name_gone(const Service *service, const Node *node)
            (Text){node->name, entry.namelen + 1});
 }
 
-void notify_content(const Service *service, const Node *node, Text content)
+void notify_content(Service *service, const Node *node, Text content)
 {
     struct fuse_notify_store_out store = {.nodeid = node_id(node), .size = (guint32)content.length};
     notify(service, FUSE_NOTIFY_STORE, (struct iovec){&store, sizeof store}, content);
+}
+
+void notify_stop(Service *service)
+{
+    service->is_ending = TRUE;
+    while (service->notices_under_way)
+        g_usleep(G_TIME_SPAN_MILLISECOND);
 }

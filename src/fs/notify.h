@@ -7,10 +7,13 @@
 #include "nodes.h"
 
 /* Drops the node's attributes and cached bytes. */
-void notify_changed(const Service *service, const Node *node);
+void notify_changed(Service *service, const Node *node);
 
 /* Has the node's name looked up again. */
-void notify_name_gone(const Service *service, const Node *node);
+void notify_name_gone(Service *service, const Node *node);
 
 /* Puts a file's bytes into the page cache. */
-void notify_content(const Service *service, const Node *node, Text content);
+void notify_content(Service *service, const Node *node, Text content);
+
+/* Sets `is_ending`, after which none is sent, and waits for those under way. */
+void notify_stop(Service *service);

@@ -34,6 +34,8 @@ typedef struct {
     GMutex listings_lock;
     GQueue listings;              /* the open directories */
     atomic_uint_fast64_t changes; /* grows after anything that the tree shows has changed */
+    atomic_uint notices_under_way;
+    atomic_bool is_ending;
 } Service;
 
 /* Each adds its handlers. */

@@ -21,9 +21,7 @@ struct Sweeper {
     Service *service;
     Ticker *ticker;
     GMutex sweeping; /* so that a sweep does not return while another still has work in hand */
-    GMutex shedding; /* apart, since a control file's write waits for a sweep, and this for it */
     GQueue echoes;
-    atomic_bool is_stopped;
 };
 
 typedef struct {
@@ -58,9 +56,9 @@ static void add_notice(Node *node, guint64 version, gpointer data)
 /* Names go last, because they wait for whatever their directory is doing. */
 static void send_all(const Sweeper *sweeper, const GQueue *notices)
 {
-    for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next)
+    for (const GList *item = notices->head; item; item = item->next)
         notify_changed(sweeper->service, ((const Notice *)item->data)->node);
-    for (const GList *item = notices->head; item && !sweeper->is_stopped; item = item->next) {
+    for (const GList *item = notices->head; item; item = item->next) {
         const Notice *notice = item->data;
         if (notice->drops_name)
             notify_name_gone(sweeper->service, notice->node);
@@ -88,14 +86,13 @@ static void send_due_echoes(Sweeper *sweeper)
     discard_all(sweeper, &notices);
 }
 
-static void shed_surplus(Sweeper *sweeper)
+/* Not under `sweeping`: a control file's write waits for that, and this may wait for the write. */
+static void shed_surplus(const Sweeper *sweeper)
 {
     Nodes *nodes = sweeper->service->nodes;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sweeper->shedding);
     g_autoptr(GPtrArray) files = nodes_take_surplus(nodes);
     for (guint i = 0; i < files->len; i++) {
-        if (!sweeper->is_stopped)
-            notify_name_gone(sweeper->service, files->pdata[i]);
+        notify_name_gone(sweeper->service, files->pdata[i]);
         nodes_forget(nodes, files->pdata[i], 1);
     }
 }
@@ -116,7 +113,6 @@ Sweeper *sweeper_new(Service *service)
     Sweeper *sweeper = g_new0(Sweeper, 1);
     sweeper->service = service;
     g_mutex_init(&sweeper->sweeping);
-    g_mutex_init(&sweeper->shedding);
     sweeper->ticker = ticker_new("sweeper", run, sweeper, TICKER_WHEN_WOKEN);
     return sweeper;
 }
@@ -125,7 +121,6 @@ void sweeper_free(Sweeper *sweeper)
 {
     ticker_free(sweeper->ticker);
     discard_all(sweeper, &sweeper->echoes);
-    g_mutex_clear(&sweeper->shedding);
     g_mutex_clear(&sweeper->sweeping);
     g_free(sweeper);
 }
@@ -140,18 +135,4 @@ void sweeper_sweep(Sweeper *sweeper)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sweeper->sweeping);
     sweep_now(sweeper);
     sweeper_wake(sweeper);
-}
-
-static gboolean is_free(GMutex *mutex)
-{
-    if (!g_mutex_trylock(mutex))
-        return FALSE;
-    g_mutex_unlock(mutex);
-    return TRUE;
-}
-
-gboolean sweeper_stop(Sweeper *sweeper)
-{
-    sweeper->is_stopped = TRUE;
-    return is_free(&sweeper->sweeping) && is_free(&sweeper->shedding);
 }

@@ -14,6 +14,3 @@ void sweeper_wake(Sweeper *sweeper);
 
 /* Returns once the kernel has nothing stale. Also for a write to a control file. */
 void sweeper_sweep(Sweeper *sweeper);
-
-/* Starts no more notifications. Unmounting closes their descriptor, so it waits for TRUE. */
-gboolean sweeper_stop(Sweeper *sweeper);

@@ -75,7 +75,7 @@ def test_the_mount_can_end_during_a_scan(endless, start):
     reader = start("cat", "search/absent/results.txt")
     wait_for(lambda: endless.status()["searches"])
     endless.process.terminate()
-    assert reader.wait(PATIENCE) == 1
+    assert (reader.wait(PATIENCE), endless.process.wait(PATIENCE)) == (1, 0)
 
 
 def test_many_searches_at_once_each_get_their_own_hits(store, mount):

@@ -281,3 +281,30 @@ def test_the_mount_ends_in_the_middle_of_a_job(store, home, sharing, verb, endin
     assert ids(again) == set() or len(again.messages(chat)) == 40
     do(again.root, "restore", "all")
     assert snapshot(home) == before
+
+
+def test_a_signal_ends_a_mount_that_is_telling_the_kernel_of_changes(store, sharing):
+    """Such a notice waits for the requests under way, so those must still be answered."""
+    chat = add_chat(store, *map(str, range(50)))
+
+    def look(_, mounted):
+        with suppress(OSError):
+            for file in (mounted.session(chat.id) / "messages").iterdir():
+                file.read_bytes()
+
+    def change(random, mounted):
+        with suppress(OSError):
+            send(mounted.root, "content", random.choice(["none", "minimal", "all"]))
+
+    for _ in range(max(int(SECONDS) // 20, 5)):
+        mounted = sharing()
+        with Crowd([mounted]) as crowd:
+            for task in (look, look, look, change):
+                crowd.start(task)
+            wait_for(lambda: crowd.rounds["change"] > 3)
+            mounted.process.terminate()
+            try:
+                assert (mounted.process.wait(PATIENCE), mounted.log.read_text()) == (0, "")
+            except subprocess.TimeoutExpired:
+                subprocess.run(["umount", "--force", mounted.root], check=False)  # frees them all
+                raise

@@ -31,13 +31,21 @@ static void end(Renderer *renderer)
     g_string_append(renderer->out[STREAM_MESSAGES], "\n]}\n");
 }
 
-static json_t *describe_tool(const Tool *tool)
+static json_t *describe_input(const Fields *fields)
 {
     json_t *input = json_object();
-    for (const Field *field = tool->input.first; field; field = field->next) {
-        Text name = field->name.length ? field->name : TEXT("text");
-        json_object_setn_new_nocheck(input, name.data, name.length, string_of(field->value));
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (const Field *field = fields->first; field; field = field->next) {
+        text_append(g_string_truncate(name, 0), field->name.length ? field->name : TEXT("text"));
+        while (json_object_get(input, name->str))
+            g_string_append_printf(name, "#%zu", json_object_size(input) + 1);
+        json_object_set_new_nocheck(input, name->str, string_of(field->value));
     }
+    return input;
+}
+
+static json_t *describe_tool(const Tool *tool)
+{
     /* Plain output is given exactly; several fields read as they do in the message file. */
     const Field *first = tool->output.first;
     gboolean is_plain = first && !first->next && !first->name.length;
@@ -48,8 +56,9 @@ static json_t *describe_tool(const Tool *tool)
                      string_of(tool->name), "kind", tool_kind_word(tool_kind(tool)), "state",
                      tool_state_word(tool->state), "exit_code",
                      tool->has_exit_code ? json_integer(tool->exit_code) : json_null(), "input",
-                     input, "output", string_of(is_plain ? first->value : text_of_buffer(output)),
-                     "error", string_of(tool->error), "subsession", string_or_null(tool->child_id));
+                     describe_input(&tool->input), "output",
+                     string_of(is_plain ? first->value : text_of_buffer(output)), "error",
+                     string_of(tool->error), "subsession", string_or_null(tool->child_id));
 }
 
 static json_t *describe_part(const Renderer *renderer, const Part *part)

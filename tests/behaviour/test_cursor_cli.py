@@ -103,6 +103,13 @@ def test_turns_are_read_where_there_are_no_messages(store, mount):
     assert mounted.sessions()[0]["directory"] == "c:/my shop"
 
 
+def test_inputs_that_have_no_names_are_all_in_the_json(store, mount):
+    call = store.put(field(2, field(99, field(1, field(4, "one", "two", "three")))))
+    store.commit(field(8, store.put(field(1, field(2, call)))))
+    [tool] = parts(mount(), "a", "tool")
+    assert tool["input"] == {"text": "one", "text#2": "two", "text#3": "three"}
+
+
 def test_history_before_each_summary_stays_in_order(store, mount):
     def archive(messages, text):
         options = {"cursor": {"isSummary": True}}

@@ -52,44 +52,51 @@ static void expect_inside_home(const ChangeSet *set)
     }
 }
 
-void check_strip(Session *session)
+/* FALSE where there is nothing to do. */
+typedef gboolean (*Describer)(const Session *session, const Survey *survey, ChangeSet *set);
+
+static void check_edit(const Session *session, Describer describe, gboolean adds_words)
 {
-    const Editing *editing = session_editing(session);
     g_auto(Survey) survey = {0};
     g_autoptr(GString) before = g_string_new(NULL);
     g_autoptr(GString) after = g_string_new(NULL);
     g_autoptr(ChangeSet) set = changes_new();
-    if (!editing || !editing->describe_strip || !take_survey(&survey, session, before) ||
-        !survey.strippable->len ||
-        !editing->describe_strip(&(Stripping){session, survey.outline, survey.strippable}, set,
-                                 NULL))
+    if (!session_editing(session) || !take_survey(&survey, session, before) ||
+        !describe(session, &survey, set))
         return;
     expect_inside_home(set);
     if (!slots_apply(set))
         return;
     read_words_again(session, after);
-    g_assert_cmpstr(after->str, ==, before->str);
+    g_assert_cmpstr(g_string_truncate(after, adds_words ? before->len : after->len)->str, ==,
+                    before->str);
+}
+
+static gboolean describe_strip(const Session *session, const Survey *survey, ChangeSet *set)
+{
+    const Editing *editing = session_editing(session);
+    const Stripping stripping = {session, survey->outline, survey->strippable};
+    return editing->describe_strip && survey->strippable->len &&
+           editing->describe_strip(&stripping, set, NULL);
+}
+
+void check_strip(Session *session)
+{
+    check_edit(session, describe_strip, FALSE);
+}
+
+static gboolean describe_compact(const Session *session, const Survey *survey, ChangeSet *set)
+{
+    const Editing *editing = session_editing(session);
+    guint first_kept = (guint)(survey->digest % (survey->outline->records->len + 1));
+    const Compacting compacting = {session, survey->outline, TEXT("summary"), first_kept};
+    return editing->describe_compact && survey->last_message &&
+           editing->describe_compact(&compacting, set, NULL);
 }
 
 void check_compact(Session *session)
 {
-    const Editing *editing = session_editing(session);
-    g_auto(Survey) survey = {0};
-    g_autoptr(GString) before = g_string_new(NULL);
-    g_autoptr(GString) after = g_string_new(NULL);
-    g_autoptr(ChangeSet) set = changes_new();
-    if (!editing || !editing->describe_compact || !take_survey(&survey, session, before) ||
-        !survey.last_message)
-        return;
-    const Compacting compacting = {session, survey.outline, TEXT("summary"),
-                                   (guint)before->len % (survey.outline->records->len + 1)};
-    if (!editing->describe_compact(&compacting, set, NULL))
-        return;
-    expect_inside_home(set);
-    if (!slots_apply(set))
-        return;
-    read_words_again(session, after);
-    g_assert_cmpstr(g_string_truncate(after, before->len)->str, ==, before->str);
+    check_edit(session, describe_compact, TRUE);
 }
 
 void check_delete(Session *session)

@@ -131,13 +131,13 @@ static const char *relative_path(const Walk *walk)
 static DIR *open_directory(const Walk *walk, Fd parent, const char *name)
 {
     watch_directory(walk->set, walk->path->str, relative_path(walk));
-    g_auto(Fd) fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    Fd fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-    if (directory)
-        fd = -1;
-    else if (errno != ENOENT)
+    if (!directory && errno != ENOENT)
         g_hash_table_insert(walk->set->problems, g_strdup(walk->path->str),
                             g_strdup(g_strerror(errno)));
+    if (!directory)
+        fd_close(&fd);
     return directory;
 }
 

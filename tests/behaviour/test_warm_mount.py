@@ -13,6 +13,7 @@ import pytest
 from builders.claude import ClaudeBuilder
 from builders.codex import Codex
 from builders.cursor_ide import CursorBuilder
+from builders.cursor_rows import prompt
 from builders.cursor_transcript import CursorTranscript, slug
 from builders.gemini import GeminiBuilder
 from builders.history import DEFAULT_TIME, Chat, Say, Turn
@@ -204,6 +205,23 @@ def test_problems_are_still_reported(home, cursor, cache):
     rollout.with_name("rollout-damaged.jsonl").write_text("{}\n")
     cache.fill()
     assert len(cache.check().status()["problems"]) == 2
+
+
+def test_a_database_is_not_noted_while_time_alone_could_end_a_run(cursor, cache):
+    for status, listings in ("completed", 1), ("generating", 0):
+        now = int(time.time() * 1000)
+        cursor.put_chat("c", prompt("question"), status=status, lastUpdatedAt=now)
+        cache.fill()
+        assert len(cache.files()) == listings
+
+
+def test_a_database_whose_last_commit_may_be_yet_to_show_is_not_noted(store, home, cache):
+    store.add(private_chat())
+    settle(home)
+    (log,) = home.rglob("*-wal")
+    os.utime(log, (time.time() + 3600,) * 2)
+    cache.mount().unmount()
+    assert cache.files() == []
 
 
 def test_names_follow_the_time_zone(mixed, cache):

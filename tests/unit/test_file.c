@@ -65,6 +65,14 @@ static void the_stamp_sees_a_write_that_restores_the_mtime(void)
     g_assert_cmpuint(file_stamp(&before), !=, file_stamp(&after));
 }
 
+static void a_file_settles_once_its_clock_has_surely_ticked(void)
+{
+    time_t now = time(NULL);
+    g_assert_true(file_is_settled(&(struct stat){.st_ctim = {now - 2, 1}}));
+    g_assert_true(file_is_settled(&(struct stat){.st_ctim = {now - 3, 0}}));
+    g_assert_false(file_is_settled(&(struct stat){.st_ctim = {now + 3600, 1}}));
+}
+
 static void only_whole_names_are_below_a_directory(void)
 {
     g_assert_cmpstr(path_below("/a/b/c", "/a"), ==, "b/c");
@@ -84,6 +92,7 @@ int main(int argc, char **argv)
                     a_range_is_read_exactly_or_not_at_all);
     g_test_add_func("/file/the-stamp-sees-a-write-that-restores-the-mtime",
                     the_stamp_sees_a_write_that_restores_the_mtime);
+    g_test_add_func("/file/a-file-settles", a_file_settles_once_its_clock_has_surely_ticked);
     g_test_add_func("/file/only-whole-names-are-below-a-directory",
                     only_whole_names_are_below_a_directory);
     return g_test_run();

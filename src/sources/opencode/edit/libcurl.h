@@ -24,7 +24,7 @@
     X(slist_append)          \
     X(slist_free_all)
 
-#define LIBCURL_MEMBER(name) __typeof__(curl_##name) *name;
+#define LIBCURL_MEMBER(name) __typeof__(curl_##name) *(name);
 
 typedef struct {
     LIBCURL_FUNCTIONS(LIBCURL_MEMBER)

@@ -13,6 +13,7 @@ declare -A packages=(
              libjsmn-dev libsqlite3-dev libxxhash-dev libzstd-dev zlib1g-dev'
     [test]='bash-completion busybox|busybox-static fish fzf git jq perl procps python3-pytest
             python3-pytest-xdist python3-zstandard ripgrep rsync tmux tzdata zsh zstd'
+    [coverage]='gcovr'
     [package]='dpkg-dev'
     [clients]='iproute2 procps util-linux'
     [lint]='clang-format clang-tidy flake8 libclang-rt-dev mandoc mypy shellcheck'

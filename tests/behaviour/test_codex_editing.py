@@ -378,3 +378,21 @@ def test_cleanup_keeps_an_empty_thread_with_queued_input(codex, mount):
     mounted = mount()
     do(mounted.root, "cleanup")
     assert [session["id"] for session in mounted.sessions()] == [waiting.id]
+
+
+def test_cleanup_takes_a_linked_fork_only_if_it_has_nothing_of_its_own(codex, mount):
+    source = added(codex, "ab")
+    unused, used = forked(codex, source, 1, ""), forked(codex, source, 1, "c")
+    mounted = mount()
+    assert mounted.session(unused.id).name in do(mounted.root, "cleanup", "run forks").text
+    assert {each["id"] for each in mounted.sessions()} == {source.id, used.id}
+
+
+def test_a_database_behind_a_symlink_stops_a_delete(paginated, mount, home, tmp_path):
+    chat = added(paginated, "a")
+    paginated.close()
+    database = next(home.rglob("state_*.sqlite"))
+    database.symlink_to(database.rename(tmp_path / "elsewhere.sqlite"))
+    before = snapshot(home), database.read_bytes()
+    assert send(mount().session(chat.id), "delete", "run").error == "EROFS"
+    assert (snapshot(home), database.read_bytes()) == before

@@ -405,3 +405,16 @@ def test_a_chat_whose_order_is_damaged_is_not_stripped(cursor, home, mount):
     before = snapshot(home)
     assert send(mount().session("c"), "strip", "run").error == "EROFS"
     assert snapshot(home) == before
+
+
+def test_a_chat_that_repeats_the_id_of_a_call_is_not_stripped(cursor, home, mount):
+    bubbles = [prompt("question"), call("grep"), reply("answer")]
+    ids = "p", "same", "same"
+    cursor.put_composer(
+        "c", {}, conversation=[bubble | {"bubbleId": name} for bubble, name in zip(bubbles, ids)]
+    )
+    cursor.close()
+    before = snapshot(home)
+    outcome = send(mount().session("c"), "strip", "run")
+    assert outcome.error == "EROFS" and "same id" in outcome.text
+    assert snapshot(home) == before

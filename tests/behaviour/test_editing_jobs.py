@@ -3,10 +3,12 @@
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -316,3 +318,32 @@ def test_an_unreadable_session_holds_up_no_other(home, mount, is_planned):
     assert "skipped workspaces/shop/2026-03-01_about-two" in first.text
     assert "skipped 1 session, as listed above" in first.text
     assert [stripped_numbers(mounted, chat.id) for chat in chats[::2]] == [[2], [2]]
+
+
+def test_delete_names_the_copy_that_it_leaves_in_a_backup(store, mount, home, tmp_path):
+    chat = add_chat(store, "one")
+    do(mount().root, "backup", f"run {tmp_path}/backup")
+    before = snapshot(tmp_path / "backup")
+    both = mount("--home", home, "--home", tmp_path / "backup")
+    assert f"left: the copy of {chat.id} in {tmp_path}" in do(both.session(chat.id), "delete").text
+    assert snapshot(tmp_path / "backup") == before
+    assert store.execute("SELECT id FROM session_v2") == []
+
+
+def test_an_erasure_names_the_pages_that_a_reader_keeps(store, mount):
+    chat = add_chat(store, "one")
+    with closing(sqlite3.connect(store.path)) as reader:
+        reader.executescript("BEGIN; SELECT id FROM session_v2")
+        assert "left: older pages in" in do(mount().session(chat.id), "delete", "run erase").text
+
+
+@pytest.mark.parametrize(
+    "content, reason", [(b"x" * (2 << 20), "too long"), (b"\xff\xff\xff", "not UTF-8")], ids=len
+)
+def test_a_summary_must_be_text_and_not_too_long(store, mount, home, content, reason):
+    chat = add_chat(store, "one")
+    mounted, before = mount(), snapshot(home)
+    (mounted.home / "summary").write_bytes(content)
+    outcome = send(mounted.session(chat.id), "compact", "run summary=~/summary")
+    assert outcome.error == "EINVAL" and reason in outcome.text
+    assert snapshot(home) == before

@@ -15,6 +15,7 @@ from editing import (
     add_chat,
     add_family,
     do,
+    jobs_held,
     plan,
     send,
     snapshot,
@@ -22,6 +23,7 @@ from editing import (
     trash,
     trash_directory,
 )
+from mounting import wait_for
 from reading import ids
 from redacting import places
 
@@ -252,3 +254,26 @@ def test_an_entry_of_version_1_is_restored(store, remount, bin_directory):
     assert removed.read_text() == "hello"
     assert (removed.stat().st_mode, removed.stat().st_mtime) == (0o100640, 1)
     assert (store.data / "overwritten").read_text() == "<old>"
+
+
+def test_a_refused_restore_leaves_the_entry_whole_for_a_later_one(store, remount, home):
+    chat = add_chat(store, "one")
+    mounted, before = remount(), snapshot(home)
+    name = do(mounted.session(chat.id), "strip").value("trash")
+    store.execute("UPDATE session_message SET time_updated = time_updated + 1")
+    assert send(mounted.root, "restore", name).error == "ESTALE"
+    assert "partly" not in (mounted / "trash" / name).read_text()
+    store.execute("UPDATE session_message SET time_updated = time_updated - 1")
+    do(mounted.root, "restore", name)
+    assert snapshot(home) == before
+
+
+def test_a_mount_tidies_the_trash_once_another_has_finished_editing(store, mount):
+    add_chat(store, "one")
+    first = mount()
+    with jobs_held(first):
+        litter = trash_directory(first) / "cut-short.undo"
+        litter.touch()
+        mount("-o", f"trash_dir={trash_directory(first)}")
+        assert litter.exists()
+    wait_for(lambda: not litter.exists())

@@ -141,12 +141,17 @@ def test_a_process_in_the_project_or_a_recent_write_is_a_sign(mount, log, impers
     assert outcome.error == "EBUSY" and str(process.pid) in outcome.text
 
 
-def test_strip_keeps_an_output_that_a_record_past_the_limit_names(mount, log):
+def add_saved_output(log):
     saved = log.path.parent.parent / f"tool-outputs/session-{log.id}/a.txt"
     saved.parent.mkdir(parents=True)
     saved.write_text("whole")
     call = {"id": "a", "name": "read_file", "args": {}, "status": "success"}
     log.reply("", toolCalls=[call | {"result": [function_response(call, output=f"see {saved}")]}])
+    return saved
+
+
+def test_strip_keeps_an_output_that_a_record_past_the_limit_names(mount, log):
+    saved = add_saved_output(log)
     log.message("user", "x" * (33 << 20) + f" {saved}")
     strip_keeping_dialogue(mount, log)
     assert saved.exists() and f"see {saved}" not in log.path.read_text()
@@ -168,3 +173,12 @@ def test_strip_keeps_words_that_share_a_part_with_a_call(mount, log):
     call = {"id": "a", "name": "glob"}
     log.reply([{"text": "precious", **function_response(call, output="none")}])
     strip_keeping_dialogue(mount, log)
+
+
+def test_strip_keeps_an_output_that_a_huge_message_of_a_document_names(mount, log):
+    saved = add_saved_output(log)
+    log.message("user", "x" * (33 << 20) + f" {saved}")
+    document = add_twin(log)
+    log.path.unlink()
+    do(mount().session(log.id), "strip")
+    assert saved.exists() and f"see {saved}" not in document.read_text()

@@ -324,3 +324,17 @@ def test_of_cursor_only_what_deleted_chats_left_behind_goes(mount, cursor):
     outcome = do(mount().root, "reclaim")
     assert "2 orphaned rows" in outcome.text and "GC Agent KV Blobs" in outcome.text
     assert database_rows(cursor.path) == before
+
+
+def test_orphans_stay_while_an_entry_of_the_trash_cannot_be_read(mount, leftovers):
+    mounted = mount()
+    name = do(mounted.session(leftovers.kept), "delete").value("trash")
+    query(next(mounted.home.rglob(f"{name}.undo")), "PRAGMA user_version = 99")
+    assert "the trash may need" in do(mounted.root, "reclaim").text
+    assert logged(leftovers) == {leftovers.gone}
+
+
+def test_a_database_with_another_hard_link_is_left_as_it_is(mount, leftovers, tmp_path):
+    os.link(leftovers.path, tmp_path / "link")
+    assert send(mount().root, "reclaim", "run").error == "EMLINK"
+    assert leftovers.path.samefile(tmp_path / "link")

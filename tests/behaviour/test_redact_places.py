@@ -283,3 +283,21 @@ def test_a_full_disk_leaves_every_record_whole(name, error, small_disk, mount):
     (small_disk / "filler").unlink()
     assert redact(mounted.root, KEY).error is None
     assert places(KEY, small_disk) == []
+
+
+@pytest.mark.parametrize("name", ["big.txt", "big.json"])
+def test_a_copy_in_a_record_past_the_limit_is_reported(mount, home, name):
+    build("claude", home, leaky_chat())
+    big = plant(home, f".claude/projects/-old/1/tool-results/{name}", "x" * (33 << 20) + KEY)
+    outcome = redact(mount().root, KEY)
+    assert outcome.error == "ENOTEMPTY" and f"left: {big}" in outcome.text
+    assert places(KEY, home) == [str(big)]
+
+
+def test_the_undo_of_a_session_out_of_reach_is_reported_and_kept(mount, home):
+    here, there = build("opencode-2", home, leaky_chat(), leaky_chat(directory="/home/dev/other"))
+    mounted = mount()
+    name = do(mounted.session(there), "delete").value("trash")
+    assert f"left: trash/{name}" in redact(mounted.session(here), KEY).text
+    do(mounted.root, "restore", name)
+    assert KEY in transcript(mounted, there)

@@ -145,6 +145,36 @@ static void a_shared_row_that_changed_is_undone_its_own_way(Fixture *fixture,
     g_assert_true(g_str_has_prefix(restored, "1a'[2,4,1]'"));
 }
 
+static void a_row_in_the_place_of_a_deleted_one_stays(Fixture *fixture,
+                                                      gconstpointer unused G_GNUC_UNUSED)
+{
+    changes_delete_rows(fixture->set, "t", changes_sql(fixture->set, "id = 'a'", ""));
+    g_assert_cmpint(apply_rows(fixture), ==, 0);
+    run_sql(fixture, "INSERT INTO t(id, data) VALUES ('a', 'new')");
+    g_ptr_array_set_size(fixture->set->changes, 0);
+    changes_insert_row(fixture->set, "t", changes_sql(fixture->set, "(id) VALUES ('a')", ""));
+    g_assert_cmpint(apply_rows(fixture), ==, ESTALE);
+    g_assert_cmpint(undo_rows(fixture), ==, ESTALE);
+    g_autofree char *after = dump(fixture);
+    g_assert_nonnull(strstr(after, "a'new'"));
+}
+
+static void edits_that_build_on_each_other_can_be_undone_twice(Fixture *fixture,
+                                                               gconstpointer unused G_GNUC_UNUSED)
+{
+    ChangeSet *set = fixture->set;
+    g_autofree char *before = dump(fixture);
+    for (int i = 0; i < 2; i++)
+        changes_update_rows(set, "t", changes_sql(set, "added = added + 1", ""),
+                            changes_sql(set, "id = 'c'", ""));
+    g_assert_cmpint(apply_rows(fixture), ==, 0);
+    for (int round = 0; round < 2; round++) {
+        g_assert_cmpint(undo_rows(fixture), ==, 0);
+        g_autofree char *restored = dump(fixture);
+        g_assert_cmpstr(restored, ==, before);
+    }
+}
+
 static guint64 write_file(const Fixture *fixture, const char *relative, const char *content)
 {
     g_autofree char *path = g_build_filename(fixture->directory, relative, NULL);
@@ -234,6 +264,49 @@ a_file_in_the_place_of_a_removed_one_is_not_overwritten(Fixture *fixture,
     assert_file(fixture, "session", "new");
 }
 
+/* The agent writes after the inverse is saved, and before the change is made. */
+static void assert_write_survives(Fixture *fixture, const Change *change, const char *relative)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(FileBatch) batch = file_batch_start(fixture->journal, fixture->set->left);
+    g_assert_true(file_batch_prepare(&batch, change, NULL));
+    write_file(fixture, relative, "written since");
+    g_assert_false(file_batch_commit(&batch, &error));
+    g_assert_cmpint(error_code(error), ==, ESTALE);
+    assert_file(fixture, relative, "written since");
+    assert_file(fixture, ".convofs-new", NULL);
+}
+
+static void a_write_at_the_last_moment_is_never_lost(Fixture *fixture,
+                                                     gconstpointer unused G_GNUC_UNUSED)
+{
+    ChangeSet *set = fixture->set;
+    const char *root = fixture->directory;
+    write_file(fixture, "removed", "old");
+    assert_write_survives(fixture, changes_remove_path(set, root, "removed"), "removed");
+    write_file(fixture, "tree/old", "old");
+    assert_write_survives(fixture, changes_remove_path(set, root, "tree"), "tree/new");
+    write_file(fixture, "log", "old");
+    assert_write_survives(fixture, changes_overwrite_file(set, root, "log", 0, TEXT("old"), "   "),
+                          "log");
+    guint64 stamp = write_file(fixture, "spliced", "old");
+    g_auto(Splices) splices = splices_start(set->arena);
+    splices_add(&splices, 0, 1, TEXT(""));
+    assert_write_survives(fixture, changes_splice_file(set, root, "spliced", stamp, &splices),
+                          "spliced");
+}
+
+static void an_overwrite_is_not_undone_over_a_later_one(Fixture *fixture,
+                                                        gconstpointer unused G_GNUC_UNUSED)
+{
+    write_file(fixture, "log", "old");
+    changes_overwrite_file(fixture->set, fixture->directory, "log", 0, TEXT("old"), "   ");
+    g_assert_cmpint(apply_files(fixture), ==, 0);
+    write_file(fixture, "log", "new");
+    g_assert_cmpint(undo_files(fixture), ==, ESTALE);
+    assert_file(fixture, "log", "new");
+}
+
 static void no_path_leads_outside_its_root(Fixture *fixture, gconstpointer unused G_GNUC_UNUSED)
 {
     write_file(fixture, "outside/precious", "kept");
@@ -272,8 +345,12 @@ int main(int argc, char **argv)
     ADD(a_row_that_changed_is_neither_edited_nor_undone);
     ADD(a_shared_row_that_changed_is_undone_its_own_way);
     ADD(a_saved_row_with_too_few_values_is_refused);
+    ADD(a_row_in_the_place_of_a_deleted_one_stays);
+    ADD(edits_that_build_on_each_other_can_be_undone_twice);
     ADD(files_come_back_exactly);
     ADD(a_file_in_the_place_of_a_removed_one_is_not_overwritten);
+    ADD(a_write_at_the_last_moment_is_never_lost);
+    ADD(an_overwrite_is_not_undone_over_a_later_one);
     ADD(no_path_leads_outside_its_root);
     return g_test_run();
 }

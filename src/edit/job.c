@@ -139,10 +139,16 @@ gboolean job_open_journal(Job *job, GError **error)
     if (job->journal)
         return TRUE;
     g_autoptr(GString) name = g_string_new(NULL);
-    timestamp_append(name, timestamp_now(), TIMESTAMP_READING);
+    gint64 now = timestamp_now();
+    timestamp_append(name, now, TIMESTAMP_READING);
     g_string_replace(name, ":", "", 0);
     g_string_replace(name, " ", "_", 0);
-    g_string_append_printf(name, "_%s", job->operation->verb);
+    /*
+     * The milliseconds keep a name from being used twice. SQLite finds a rollback journal by name,
+     * so whoever still had the old entry open would take the new one's for a crash's, and delete
+     * it.
+     */
+    g_string_append_printf(name, ".%03d_%s", (int)(now % 1000), job->operation->verb);
     /* Only the agent and hash: a title is history, and would outlive a redaction here. */
     if (job->reach.kind == REACH_SESSION && !job->operation->takes_secret)
         g_string_append(name, strrchr(job->subject, '_'));

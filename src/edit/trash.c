@@ -37,7 +37,7 @@ static int compare_births(gconstpointer left, gconstpointer right)
                               : strcmp(a->name, b->name);
 }
 
-/* Names have only seconds, and local ones; undoing in the right order needs better. */
+/* Names have local times; undoing in the right order needs better. */
 GStrv trash_names(const EditOptions *options)
 {
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Named));

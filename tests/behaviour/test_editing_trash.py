@@ -146,6 +146,15 @@ def test_entries_expire(store, remount, bin_directory, options, age, is_kept):
     assert len(trash(remount("-o", options))) == len(os.listdir(bin_directory)) == is_kept
 
 
+def test_a_name_is_never_used_twice(store, mount):
+    add_chat(store, "one")
+    mounted, names = mount(), set()
+    for _ in range(10):
+        names.add(do(mounted.root, "strip").value("trash"))
+        do(mounted.root, "restore", "all")
+    assert len(names) == 10
+
+
 def test_an_entry_of_a_later_release_is_reported_and_kept(store, remount, bin_directory):
     chat = add_chat(store, "one")
     name = do(remount().session(chat.id), "delete").value("trash")

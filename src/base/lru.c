@@ -40,10 +40,16 @@ static void drop(Lru *lru, Item *item)
     g_free(item);
 }
 
-void lru_free(Lru *lru)
+void lru_clear(Lru *lru)
 {
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lru->lock);
     while (lru->order.length)
         drop(lru, g_queue_peek_tail(&lru->order));
+}
+
+void lru_free(Lru *lru)
+{
+    lru_clear(lru);
     g_hash_table_unref(lru->items);
     g_mutex_clear(&lru->lock);
     g_free(lru);

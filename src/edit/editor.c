@@ -28,6 +28,7 @@ struct Editor {
     GQueue outcomes;  /* of strings, oldest first */
     GPtrArray *notes; /* about the trash */
     _Atomic guint redactions;
+    _Atomic guint erasures;
 };
 
 /* A job, and the caller's own way of stopping it. */
@@ -267,7 +268,7 @@ static gboolean needs_readers_gone(const Job *job)
             strstr(job->arguments, "erase"));
 }
 
-static void carry_out(const Editor *editor, Job *job, GError **error)
+static void carry_out(Editor *editor, Job *job, GError **error)
 {
     gboolean pauses = needs_readers_gone(job);
     if (pauses)
@@ -276,6 +277,7 @@ static void carry_out(const Editor *editor, Job *job, GError **error)
     if (job->mode != JOB_PLAN && (job->erase || job->operation->needs_plan)) {
         catalog_forget_erased(editor->catalog);
         searcher_forget_erased(editor->searcher);
+        editor->erasures++;
     }
     if (pauses)
         searcher_resume_filter(editor->searcher);
@@ -391,6 +393,11 @@ gboolean editor_run(Editor *editor, const Command *command, GString *outcome, GE
                 *operation->arguments ? " " : "", operation->arguments);
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
+}
+
+guint editor_erasures(const Editor *editor)
+{
+    return editor->erasures;
 }
 
 guint editor_redactions(const Editor *editor)

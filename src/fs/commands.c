@@ -25,7 +25,12 @@ static gboolean edit(Call *call, const char *line, GString *outcome, GError **er
     g_autofree char *directory = g_file_read_link(link, NULL);
     Command command = {call->node->name, line, node_reach(call->node), directory,
                        call_interrupt(call)};
-    return editor_run(call->service->editor, &command, outcome, error);
+    Editor *editor = call->service->editor;
+    guint erasures = editor_erasures(editor);
+    gboolean ok = editor_run(editor, &command, outcome, error);
+    if (editor_erasures(editor) != erasures)
+        library_forget_erased(call->service->library);
+    return ok;
 }
 
 static gboolean is_offered(Call *call, const char *verb)

@@ -74,6 +74,12 @@ void library_set_preset(Library *library, const Preset *preset)
     library->preset = *preset;
 }
 
+void library_forget_erased(Library *library)
+{
+    lru_clear(library->layouts);
+    lru_clear(library->chunks);
+}
+
 static void note_problems(Library *library, const Entry *entry, const Layout *layout,
                           const GError *failure)
 {

@@ -63,6 +63,14 @@ def test_a_replaced_file_can_be_read_to_its_end(store, mount):
         assert file.read(1 << 20).decode() == before != transcript(mounted, chat)
 
 
+def test_what_was_erased_is_not_read_from_a_file_that_was_open(store, mount):
+    chat = store.add(long_chat())
+    mounted = mount()
+    with open(mounted.session(chat) / "transcript.md", "rb", buffering=0) as file:
+        do(mounted.session(chat), "strip", "run erase")
+        assert rest_or_stale(file) is None
+
+
 def test_a_message_that_an_edit_only_moves_stays_open(store, mount):
     chat = store.add(long_chat())
     mounted = mount()

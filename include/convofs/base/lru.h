@@ -11,6 +11,8 @@ Lru *lru_new(gsize limit, LruRef ref, GDestroyNotify unref);
 void lru_free(Lru *lru);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lru, lru_free)
 
+void lru_clear(Lru *lru);
+
 /* A new reference, or NULL. */
 gpointer lru_get(Lru *lru, guint64 key);
 

@@ -70,5 +70,8 @@ GPtrArray *editor_trash(Editor *editor);
 /* NULL where there is none of that name. */
 TrashItem *editor_trash_item(Editor *editor, const char *name);
 
+/* How many jobs that erase or redact have ended. */
+guint editor_erasures(const Editor *editor);
+
 /* How many have been confirmed. An outcome from before the latest may show its secret. */
 guint editor_redactions(const Editor *editor);

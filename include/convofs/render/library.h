@@ -16,6 +16,9 @@ void library_free(Library *library);
 Preset library_preset(Library *library);
 void library_set_preset(Library *library, const Preset *preset);
 
+/* Empties the caches, from which a file that is still open could be given what was erased. */
+void library_forget_erased(Library *library);
+
 /* A reference to the layout of the session as it is now. A failure is noted as a problem. */
 Layout *library_layout(Library *library, const Entry *entry, Format format, GError **error);
 

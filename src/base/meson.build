@@ -1,7 +1,7 @@
 core_sources += files(
   'arena.c',
   'clean.c',
-    'companions.c',
+  'companions.c',
   'database.c',
   'error.c',
   'file.c',

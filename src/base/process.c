@@ -99,3 +99,11 @@ gboolean process_works_in(const Process *process, const char *directory)
     g_autofree char *target = g_file_read_link(link, NULL);
     return g_strcmp0(target, directory) == 0;
 }
+
+void process_fill_standard_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            return;
+    }
+}

@@ -9,6 +9,7 @@
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
 #include "convofs/base/limits.h"
+#include "convofs/base/process.h"
 #include "log.h"
 #include "options.h"
 
@@ -110,6 +111,7 @@ static int show_version(void)
 
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
+    process_fill_standard_streams();
     (void)setlocale(LC_CTYPE, "");
     tzset();
     g_autoptr(GError) error = NULL;

@@ -71,6 +71,13 @@ def test_the_command_returns_once_the_mount_answers(convofs, home, mountpoint):
     assert os.listdir(mountpoint) == []
 
 
+def test_it_starts_with_its_standard_streams_closed(convofs, home, mountpoint):
+    write_store(home, "Hello")
+    command = ["sh", "-c", 'exec "$0" "$1" <&- >&- 2>&-', CONVOFS, mountpoint]
+    subprocess.run(command, env=scratch_environment(home), timeout=PATIENCE, check=True)
+    assert "Hello" in (mountpoint / "by-id/ses_one/transcript.md").read_text()
+
+
 def test_help_and_version_need_no_mountpoint(convofs):
     for option, words in (("-h", "trash_days=N"), ("--version", "\nFUSE library version 3.")):
         result = convofs(option)

@@ -31,3 +31,9 @@ gboolean process_runs(const Process *process, const char *program);
 
 /* `directory` must hold no symlink. */
 gboolean process_works_in(const Process *process, const char *directory);
+
+/*
+ * For the start of main(). Opens /dev/null in place of a closed standard stream, or the next file
+ * to be opened would take that part.
+ */
+void process_fill_standard_streams(void);

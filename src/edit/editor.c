@@ -1,3 +1,4 @@
+#include "closing.h"
 #include "convofs/base/ticker.h"
 #include "convofs/base/timestamp.h"
 #include "convofs/catalog/names.h"
@@ -165,38 +166,6 @@ static char *subject_of(const View *view, Reach reach)
     return workspace ? g_strconcat("workspaces/", workspace->name, NULL) : g_strdup("/");
 }
 
-static void say_bytes(Job *job, const char *when, gint64 bytes)
-{
-    g_autofree char *size = g_format_size((guint64)MAX(bytes, 0));
-    if (bytes < 1000)
-        job_say(job, "freed %s: %s", when, size);
-    else
-        job_say(job, "freed %s: %" G_GINT64_FORMAT " bytes (%s)", when, bytes, size);
-}
-
-static void say_left(Job *job)
-{
-    g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < job->left->len; i++) {
-        if (g_hash_table_add(said, job->left->pdata[i]))
-            job_say(job, "left: %s", (const char *)job->left->pdata[i]);
-    }
-}
-
-static void say_savings(Job *job)
-{
-    say_bytes(job, "now", job->savings.now);
-    say_bytes(job, "after purge", job->savings.after_purge);
-    say_bytes(job, "after reclaim", job->savings.after_reclaim);
-}
-
-static void end_plan(Job *job)
-{
-    if (job->changes_nothing || (!job->operation->only_reads && !plan_count_undone(job->plan)))
-        job_say(job, "changes: none");
-    job_say(job, "id: %s", job->plan->id);
-}
-
 /* Leaves the entry in the trash only if it can undo something. */
 static void close_journal(Job *job)
 {
@@ -247,16 +216,14 @@ static gboolean perform(Job *job, GError **error)
     if (!job->entries)
         return error_set(error, ENOENT, "it is no longer there");
     gboolean ok = call_operation(job, error);
-    say_left(job);
-    if (job->reports_savings)
-        say_savings(job);
+    say_totals(job);
     close_journal(job);
     if (job->mode != JOB_PLAN)
         catalog_refresh(job->catalog);
     for (guint i = 0; i < job->touched->len; i++)
         catalog_doubt(job->catalog, job->touched->pdata[i]);
     if (ok && job->mode == JOB_PLAN)
-        end_plan(job);
+        say_plan_id(job);
     return ok;
 }
 

@@ -1,6 +1,7 @@
 core_sources += files(
   'attributes.c',
   'cleanup.c',
+  'closing.c',
   'compact.c',
   'delete.c',
   'digest.c',

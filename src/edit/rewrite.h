@@ -44,6 +44,5 @@ void rewrite_discard_leftover(Fd directory);
 /* ESTALE unless the file's file_stamp() is `stamp`. */
 gboolean check_unchanged(Fd directory, const char *name, guint64 stamp, GError **error);
 
-/* As file_write_at(), but durable, and the file keeps its mtime. For one that nobody else writes.
- */
+/* As file_write_at(), but durable, and the file keeps its mtime. For one with no other writer. */
 gboolean overwrite_quietly(Fd fd, Text bytes, gint64 offset, GError **error);

@@ -62,6 +62,9 @@ def test_help_and_version(mounted):
         ("-y backup workspaces/shop ~/backup", 2, "for the whole mount"),
         ("-n content . all", 2, "no plan"),
         ("search two words", 2, "quote a QUERY"),
+        ("-n search word", 2, "search comes first"),
+        ("-y strip older=30", 2, "missing path before"),
+        ("-y delete by-id/* recent/*", 2, "takes one PATH"),
         ("-y delete nowhere", 1, "No such file"),
         ("-y delete ~", 1, "not in a convofs mount"),
         ("-y delete workspaces/shop", 1, "does not offer delete"),
@@ -127,6 +130,11 @@ def test_a_summary_is_found_from_the_working_directory(mounted, chat):
     session = mounted.session(chat.id)
     succeed(mounted, f"convofsctl -y compact {session} summary='my notes'", mounted.home)
     assert "All is well." in texts(mounted.messages(chat.id)[-1])[0]
+
+
+def test_with_no_standard_output_nothing_else_gets_the_outcome(mounted):
+    succeed(mounted, "convofsctl content . balanced >&-")
+    assert (mounted / "control/content").read_text() == "content: balanced\n"
 
 
 def test_a_verb_without_a_plan_needs_no_answer(mounted):

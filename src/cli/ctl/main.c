@@ -2,7 +2,9 @@
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "convofs/base/process.h"
 #include "convofs/base/text.h"
 #include "search.h"
 #include "verb.h"
@@ -60,18 +62,33 @@ static void request_clear(Request *request)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
+/* A glob that matches several sessions would otherwise make the others unknown arguments. */
+static gboolean check_one_path(const Request *request, const char *next, GError **error)
+{
+    g_auto(Place) other = {0};
+    if (!next || !place_find(&other, next, NULL) || !place_is_session(&other))
+        return TRUE;
+    return error_set(error, EINVAL, "%s takes one PATH, but '%s' is another; use a loop",
+                     request->verb->name, next);
+}
+
 static gboolean take_words(Request *request, GStrv words, GError **error)
 {
     if (!words)
         return error_set(error, EINVAL, "missing verb");
+    if (g_str_equal(words[0], "search"))
+        return error_set(error, EINVAL, "search comes first, before any option");
     request->verb = verb_named(words[0]);
     if (!request->verb)
         return error_set(error, EINVAL, "unknown verb '%s'", words[0]);
     if (!words[1] && request->verb->run != run_usage)
         return error_set(error, EINVAL, "missing path");
     request->arguments = g_strjoinv(" ", words + (words[1] ? 2 : 1));
-    return words[1] ? place_find(&request->place, words[1], error)
-                    : place_find_default(&request->place, error);
+    if (!words[1])
+        return place_find_default(&request->place, error);
+    if (!strchr(words[1], '/') && strchr(words[1], '=') && access(words[1], F_OK) < 0)
+        return error_set(error, EINVAL, "missing path before '%s'", words[1]);
+    return place_find(&request->place, words[1], error) && check_one_path(request, words[2], error);
 }
 
 /* Leaves the request without a verb where only the version was asked for. */
@@ -118,6 +135,7 @@ static int fail(const Verb *verb, const GError *error)
 
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
+    process_fill_standard_streams();
     (void)setlocale(LC_CTYPE, "");
     if (g_strcmp0(argv[1], "search") == 0)
         return search_main(argv + 1);

@@ -94,6 +94,12 @@ void place_clear(Place *place)
     g_free(place->path);
 }
 
+gboolean place_is_session(const Place *place)
+{
+    g_auto(GStrv) names = g_strsplit(path_below(place->owner, place->top), "/", 3);
+    return g_strv_length(names) == 3 && g_str_equal(place->path, place->owner);
+}
+
 const char *place_name_in(const Place *place, const char *directory)
 {
     const char *name = path_below(path_below(place->path, place->owner), directory);

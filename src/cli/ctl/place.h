@@ -19,5 +19,8 @@ gboolean place_find_default(Place *place, GError **error);
 void place_clear(Place *place);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_clear)
 
+/* Whether the path is the very directory of a session. */
+gboolean place_is_session(const Place *place);
+
 /* The name of what the path is, if that is directly in the owner's `directory`; else NULL. */
 const char *place_name_in(const Place *place, const char *directory);

@@ -1,11 +1,13 @@
 /* usage.tsv for people: the totals by kind, and the largest lines, with bars. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "convofs/base/file.h"
 #include "verb.h"
 
 #define BAR_WIDTH 20
 #define LINES_SHOWN 20
+#define WAITING "measuring..."
 
 /* The columns of usage.tsv. */
 enum {
@@ -97,6 +99,8 @@ static void print_line(GStrv cells, guint64 largest)
         g_string_append(label, cells[PATH]);
     } else {
         g_string_printf(label, "%s, %s: %s", cells[AGENT], cells[KIND], cells[WHAT]);
+        if (*cells[STORE])
+            g_string_append_printf(label, " in %s", cells[STORE]);
         if (*cells[COMMAND])
             g_string_append_printf(label, " (%s)", cells[COMMAND]);
     }
@@ -108,7 +112,13 @@ gboolean run_usage(const Request *request, GError **error)
     gboolean shows_all = g_str_equal(request->arguments, "all");
     if (*request->arguments && !shows_all)
         return error_set(error, EINVAL, "unknown argument");
+    /* The first time, this reads all of the history. */
+    gboolean is_watched = isatty(STDERR_FILENO);
+    if (is_watched)
+        g_printerr(WAITING);
     g_autoptr(GPtrArray) lines = read_lines(&request->place, error);
+    if (is_watched)
+        g_printerr("\r%*s\r", (int)strlen(WAITING), "");
     if (!lines)
         return FALSE;
     guint64 whole = sum(lines, 0, NULL, BYTES);

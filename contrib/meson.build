@@ -1,12 +1,12 @@
 datadir = get_option('datadir')
 places = {
   'bindir': get_option('prefix') / get_option('bindir'),
-  'libexecdir': get_option('prefix') / get_option('libexecdir'),
+  'libexecdir': get_option('prefix') / get_option('libexecdir') / 'convofs',
 }
 
 install_data('CHANGELOG.md', install_dir: datadir / 'doc/convofs')
 install_data('convofs-pick', install_dir: get_option('bindir'))
-install_data('completion/convofs-complete', install_dir: get_option('libexecdir'))
+install_data('completion/convofs-complete', install_dir: get_option('libexecdir') / 'convofs')
 
 # systemd searches share/systemd/user under /usr, /usr/local and ~/.local alike.
 units = datadir / 'systemd/user'

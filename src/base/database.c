@@ -180,6 +180,16 @@ void snapshot_end(Snapshot *snapshot)
         g_queue_push_head(&database->idle, g_steal_pointer(&connection));
 }
 
+static gboolean ask_watcher(Database *database, guint64 *version, GError **error)
+{
+    const Connection *watcher = database->watcher;
+    g_auto(Rows) rows = rows_query(database->watcher, "PRAGMA data_version", "");
+    if (rows_next(&rows))
+        *version =
+            hash_number(watcher->generation + database->watchers, (guint64)rows_integer(&rows, 0));
+    return rows_finish(&rows, error);
+}
+
 gboolean database_version(Database *database, guint64 *version, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&database->watcher_lock);
@@ -195,10 +205,16 @@ gboolean database_version(Database *database, guint64 *version, GError **error)
     database->watchers += !database->watcher;
     if (!database->watcher && !(database->watcher = borrow(database, generation, error)))
         return FALSE;
-    g_auto(Rows) rows = rows_query(database->watcher, "PRAGMA data_version", "");
-    if (rows_next(&rows))
-        *version = hash_number(generation + database->watchers, (guint64)rows_integer(&rows, 0));
-    return rows_finish(&rows, error);
+    return ask_watcher(database, version, error);
+}
+
+gboolean snapshot_is_at_version(const Snapshot *snapshot, guint64 version)
+{
+    Database *database = snapshot->lender;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&database->watcher_lock);
+    guint64 now = 0;
+    return database->watcher && database->watcher->generation == snapshot->generation &&
+           ask_watcher(database, &now, NULL) && now == version;
 }
 
 static void close_if_shut_out(Database *database)

@@ -26,9 +26,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_end)
 
 /*
  * Gives a number that differs after any commit, and after the file is replaced. It costs
- * microseconds. One thread at a time.
+ * microseconds. One thread at a time, which holds no snapshot: this may wait for a drain.
  */
 gboolean database_version(Database *database, guint64 *version, GError **error);
+
+/* For that thread, of a version from before the snapshot. FALSE where it cannot tell at once. */
+gboolean snapshot_is_at_version(const Snapshot *snapshot, guint64 version);
 
 /*
  * Closes all of this process's connections to a file, as their loans end, and has new ones wait

@@ -215,12 +215,11 @@ static Snapshot *snapshot_at_version(Database *database, guint64 *version, GErro
 {
     for (int tries = 1;; tries++) {
         g_autoptr(Snapshot) snapshot = database_snapshot(database, error);
-        guint64 after = 0;
-        if (!snapshot || !database_version(database, &after, error))
-            return NULL;
-        if (after == *version || tries == SNAPSHOT_TRIES)
+        if (!snapshot || tries == SNAPSHOT_TRIES || snapshot_is_at_version(snapshot, *version))
             return g_steal_pointer(&snapshot);
-        *version = after;
+        g_clear_pointer(&snapshot, snapshot_end);
+        if (!database_version(database, version, error))
+            return NULL;
     }
 }
 

@@ -104,7 +104,17 @@ void check_delete(Session *session)
     const Editing *editing = session_editing(session);
     g_autoptr(ChangeSet) set = changes_new();
     g_autoptr(GPtrArray) family = g_ptr_array_new();
+    g_autoptr(GHashTable) doomed = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) spared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!editing)
+        return;
     g_ptr_array_add(family, session);
-    if (editing && editing->describe_delete && editing->describe_delete(family, set, NULL))
+    g_hash_table_add(doomed, session->id);
+    editing->check_idle(session->store, session->id, EDIT_DELETE, NULL);
+    if (editing->has_waiting_input)
+        editing->has_waiting_input(session);
+    if (editing->find_spared)
+        editing->find_spared(session->store, doomed, spared, NULL);
+    if (editing->describe_delete && editing->describe_delete(family, set, NULL))
         expect_inside_home(set);
 }

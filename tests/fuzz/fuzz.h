@@ -74,5 +74,5 @@ Inventory *scratch_inventory(void);
 void check_strip(Session *session);
 void check_compact(Session *session);
 
-/* Aborts if deleting it would reach outside home/. */
+/* Asks all that a cleanup would, and aborts if deleting it would reach outside home/. */
 void check_delete(Session *session);

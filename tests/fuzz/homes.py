@@ -10,10 +10,13 @@ from pathlib import Path
 from builders.claude import ClaudeBuilder
 from builders.codex import Codex, CodexLegacy
 from builders.cursor_cli import Conversation, CursorCli, field
+from builders.cursor_ide import rich_text
+from builders.cursor_rows import CursorRows, call, prompt, reply
 from builders.cursor_transcript import CursorTranscript
 from builders.formats import BUILDERS
 from builders.gemini import GeminiBuilder
-from builders.history import Builder, Call, Chat, File, Turn
+from builders.history import DEFAULT_TIME, Builder, Call, Chat, File, Turn
+from builders.opencode import OpenCode1, OpenCode2
 from editing import worked
 
 PLAIN_TRANSCRIPT = """user:
@@ -106,6 +109,55 @@ def with_only_turns(conversation: Conversation) -> bytes:
     return field(8, *conversation.turns, put(field(2, shell)))
 
 
+def cursor_oddities(home: Path) -> None:
+    said = dumps({"content": [{"type": "text", "text": "a"}, {"type": "image", "data": "AA=="}]})
+    diff = {"precomputedDiff": {"lines": [{"type": "added", "content": "a"}]}, "isPruned": True}
+    with closing(CursorRows(home)) as builder:
+        builder.put_chat(
+            "seed",
+            prompt("", 1, richText=rich_text("ask"), images=[{"data": {"0": 137}, "uuid": "a"}]),
+            call("mcp", rawArgs={"a": "b"}, params={"c": "d"}, result={"result": said}),
+            call(None, tool=7, error={"modelVisibleErrorMessage": "no"}, additionalData=diff),
+            reply("answer", 2, codeBlocks=[{"content": "code"}], errorDetails={"message": "no"}),
+            reply("", 3, conversationSummary={"summary": "so far"}),
+            status="generating",
+        )
+        builder.put_bubbles("seed", {"late": reply("not yet listed", 4)})
+        pane = {"workbench.panel.aichat.view.seed": {"collapsed": False, "isHidden": False}}
+        place = {"folder": "vscode-remote://ssh-remote%2B7b7d/home/dev/shop"}
+        builder.put_workspace("a", place, {"workbench.panel.composerChatViewPane.a": pane})
+
+
+def opencode_imported(home: Path) -> None:
+    """Version 2 has the session of version 1 too, and one row of each rare kind."""
+    with closing(OpenCode1(home)) as old:
+        chat = add_seed(old)
+        undone = Chat(None, [Turn("undone")])
+        old.add(undone)
+        [(message,)] = old.execute("SELECT id FROM message WHERE session_id = ?", undone.id)
+        old.execute("DROP TABLE session_message")
+        undo = dumps({"messageID": message, "partID": "prt_z"})
+        old.execute("UPDATE session SET revert = ? WHERE id = ?", undo, undone.id)
+    with closing(OpenCode2(home)) as new:
+        new.add(chat := Chat(None, [Turn("ask")], id=chat.id))
+        (new.data / "tool-output").mkdir()
+        (new.data / "tool-output/a").write_text("all of it")
+        cut = {"type": "text", "text": "[showing lines 1-2; full output saved to /tool-output/a]"}
+        content = [cut, {"type": "file", "uri": "media:ab"}]
+        state = {"status": "completed", "content": content, "metadata": {"truncated": True}}
+        with new.transaction():
+            tool = {"type": "tool", "name": "shell", "state": state}
+            message = new.put_message(chat, "assistant", {"content": [tool], "finish": "stop"})
+            new.put_message(chat, "shell", {"command": "ls", "output": {"truncated": True}})
+            new.put_message(chat, "synthetic", {"text": "a reminder that nobody typed"})
+            new.put_message(chat, "compaction", {"summary": "so far", "status": "completed"})
+            new.put_message(chat, "idle", {"outcome": "failed", "error": {"message": "no"}})
+        new.execute("INSERT INTO blob VALUES ('ab', 'image/png', 3, x'504e47', 1)")
+        new.execute("INSERT INTO blob_ref VALUES (?, ?, 'ab', 1)", chat.id, message)
+        progress = ['{"phase":"completed"}', DEFAULT_TIME, DEFAULT_TIME]
+        new.execute("INSERT INTO kv VALUES ('migration.v1-v2', ?, ?, ?)", *progress)
+
+
 def cursor_plain(home: Path) -> None:
     folder = CursorTranscript(home).folder("/home/dev/shop")
     folder.mkdir(parents=True)
@@ -139,7 +191,9 @@ HOMES: dict[str, Callable[[Path], None]] = {
     "codex-zst": codex_compressed,
     "cursor-cli": partial(cursor_cli, with_archive),
     "cursor-cli-turns": partial(cursor_cli, with_only_turns),
+    "cursor-oddities": cursor_oddities,
     "cursor-txt": cursor_plain,
     "gemini": gemini,
     "gemini-document": gemini_document,
+    "opencode-imported": opencode_imported,
 }

@@ -38,6 +38,8 @@ static void check_markdown(Session *session)
 
 static void check_json(Session *session)
 {
+    if (slot_in_use->path)
+        session->store->source->recognise(slot_in_use->path);
     render(session, &(Style){.format = FORMAT_JSON});
 }
 

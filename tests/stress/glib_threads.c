@@ -91,9 +91,15 @@ void g_atomic_rc_box_release_full(gpointer mem_block, GDestroyNotify clear_func)
     REAL(g_atomic_rc_box_release_full)(mem_block, acquire_and_clear);
 }
 
+void g_atomic_rc_box_release(gpointer mem_block)
+{
+    g_atomic_rc_box_release_full(mem_block, NULL);
+}
+
 /* The same, where there is no such hook. GLib has kept this layout since arrays got a count. */
 typedef struct {
-    GPtrArray array;
+    gpointer *items; /* not a GPtrArray, which is padded */
+    guint length;
     guint capacity;
     gint references;
 } CountedArray;

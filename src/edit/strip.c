@@ -26,7 +26,7 @@ typedef struct {
     gboolean is_served;
     guint64 key;
     const char *label;
-    guint *messages; /* of the served copy, which sets it */
+    guint *messages; /* of the served copy, which sets it unless a plan passed it over */
 } Copy;
 
 static gboolean is_offered(const Editing *editing)
@@ -85,7 +85,7 @@ static gboolean check_numbers(const Copy *copy, guint messages, GError **error)
 {
     guint first = copy->strip->range.first;
     if (!copy->is_served)
-        return !first || messages == *copy->messages ||
+        return !first || !*copy->messages || messages == *copy->messages ||
                error_set(error, EROFS, "its messages are numbered differently");
     *copy->messages = messages;
     return first <= messages ||
@@ -152,7 +152,7 @@ static gboolean strip_session(Job *job, guint index, gpointer data, GError **err
         g_autofree char *label =
             i ? g_strdup_printf("the copy of %s in %s", path, store) : g_strdup(path);
         g_autoptr(GError) failure = NULL;
-        if (strip_copy(&(Copy){job, strip, entry, session, !messages, key, label, &messages},
+        if (strip_copy(&(Copy){job, strip, entry, session, i == 0, key, label, &messages},
                        &failure))
             continue;
         if ((i == 0 && job->reach.kind == REACH_SESSION) || !job_may_skip(job, key, failure))

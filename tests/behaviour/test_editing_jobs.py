@@ -147,6 +147,21 @@ def test_a_plan_of_many_sessions_has_them_in_order_and_adds_them_up(store, mount
     assert entry.count("session: ") == 24 and "partly changed" not in entry
 
 
+def test_a_plan_and_its_outcome_count_alike_where_only_a_copy_has_tools(
+    store, home, mount, tmp_path
+):
+    add_chat(store, "one")
+    store.close()
+    shutil.copytree(home, tmp_path / "other")
+    do(mount().root, "strip")
+    both = mount("--home", home, "--home", tmp_path / "other")
+    planned = do(both.root, "strip", "plan")
+    done = do(both.root, "strip", f"confirm {planned.value('id')}")
+    assert planned.text.startswith("would strip the copy of ")
+    promised = planned.text.replace("would strip", "stripped")
+    assert done.text.splitlines()[:2] == promised.splitlines()[:2]
+
+
 def test_strip_older_spares_what_was_active_since(store, mount):
     old = add_chat(store, "old", created=days_ago(31))
     new = add_chat(store, "new", created=days_ago(29))

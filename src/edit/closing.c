@@ -30,7 +30,9 @@ void say_totals(Job *job)
 
 void say_plan_id(Job *job)
 {
-    if (job->changes_nothing || (!job->operation->only_reads && !plan_count_undone(job->plan)))
-        job_say(job, "changes: none");
+    if (!job->operation->only_reads && !plan_count_undone(job->plan))
+        job->changes = "none";
+    if (job->changes)
+        job_say(job, "changes: %s", job->changes);
     job_say(job, "id: %s", job->plan->id);
 }

@@ -83,7 +83,7 @@ struct Job {
     gboolean is_on_last_edit; /* optional: the entry is then closed in that edit's own commit */
     gboolean failed_to_write; /* as opposed to failing to read, or being refused */
     int disk_failure;         /* the errno of one that it went on after, or 0 */
-    gboolean changes_nothing; /* for a plan to set, where its pledges would suggest otherwise */
+    const char *changes;      /* "none" and why, for a plan whose pledges would suggest otherwise */
     GPtrArray *left; /* of strings, perhaps repeated: the copies that erasing cannot reach */
     Savings savings;
     gboolean reports_savings;

@@ -167,6 +167,12 @@ def test_it_does_not_ask_when_there_is_nothing_to_do(mounted, verb):
     assert len(succeed(mounted, f"echo never-said | convofsctl {verb}").splitlines()) == 1
 
 
+def test_a_redaction_that_can_only_leave_copies_fails_without_asking(mounted, mount, tmp_path):
+    do(mounted.root, "backup", f"{tmp_path}/backup")
+    result = mount("--home", tmp_path / "backup").run("echo answer one | convofsctl redact .")
+    assert result.returncode == 1 and "is still in" in result.stderr
+
+
 def test_a_backup_is_asked_about(mounted):
     assert "no terminal" in mounted.run("convofsctl backup . ~/backup").stderr
 

@@ -44,11 +44,11 @@ gboolean run_planned_with(const Request *request, const char *arguments, GError 
     g_autofree char *id = outcome_take_last(plan, "id: ");
     if (!id)
         return error_set(error, ESTALE, "another program wrote to the control file; try again");
-    if (request->dry_run)
-        return outcome_print(plan, control.path, error);
-    /* A plan of no changes is confirmed too, because that gives the exit status. */
     g_autofree char *changes = outcome_take_last(plan, "changes: ");
-    gboolean asks = !request->yes && g_strcmp0(changes, "none") != 0;
+    if (request->dry_run || (!request->yes && g_strcmp0(changes, "none") == 0))
+        return outcome_print(plan, control.path, error);
+    /* Where a redaction can only leave copies, confirming it gives the exit status. */
+    gboolean asks = !request->yes && !changes;
     if (asks && !(outcome_print(plan, control.path, error) && ask(request, error)))
         return FALSE;
     g_autofree char *confirm = g_strconcat("confirm ", id, NULL);

@@ -253,6 +253,8 @@ static gboolean carry_out(Work *work, GError **error)
     if (!is_planning && !visit_sites(work, STAGE_VERIFY, error))
         return FALSE;
     guint left = report_left(&work->redaction, work->sites, work->trash, work->problems);
+    if (left && job->changes)
+        job->changes = "none, but copies remain";
     job_fulfil(job);
     g_autofree char *places = counted(left, "place");
     return is_planning || !left || error_set(error, ENOTEMPTY, "the text is still in %s", places);

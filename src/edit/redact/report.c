@@ -49,9 +49,10 @@ void report_work(const Redaction *redaction, const GPtrArray *sites, const GArra
         report_site(job, sites->pdata[i]);
     for (guint i = 0; i < trash->len; i++)
         report_entry(job, &g_array_index(trash, TrashFinding, i));
-    job->changes_nothing = job->outcome->len == said;
-    if (job->changes_nothing)
-        job_say(job, "nothing to overwrite");
+    if (job->outcome->len > said)
+        return;
+    job_say(job, "nothing to overwrite");
+    job->changes = "none";
 }
 
 /* Once we have written, anything still to do is something that we could not. */

@@ -108,6 +108,15 @@ static gboolean parse_data_uri(Arena *arena, const Token *string, Text *mime)
            !text_contains(*mime, " ");
 }
 
+/* Output may start with a URI and go on with text, which must not vanish into an attachment. */
+static gboolean is_data_uri_alone(Arena *arena, const Token *string, Text *mime)
+{
+    Text data = {0};
+    return parse_data_uri(arena, string, mime) &&
+           text_split(text_trim(token_text(arena, string)), ";base64,", NULL, &data) &&
+           strspn(data.data, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+/=") == data.length;
+}
+
 static Text decode_base64(Arena *arena, Text base64)
 {
     guchar *bytes = arena_alloc(arena, base64.length / 4 * 3 + 6);
@@ -176,7 +185,7 @@ static void flatten(Step *step, Fields *fields, Text name, const Token *value, i
     Text mime = {0};
     if (type == TOKEN_NULL)
         return;
-    if (type == TOKEN_STRING && parse_data_uri(step->arena, value, &mime)) {
+    if (type == TOKEN_STRING && is_data_uri_alone(step->arena, value, &mime)) {
         attachment_set_base64(step_add_attachment(step, (Text){0}, mime), step, value);
     } else if (type == TOKEN_STRING) {
         fields_add(fields, step->arena, name, token_text(step->arena, value));

@@ -13,6 +13,7 @@ unit_tests = [
   'protobuf',
   'renderer',
   'search',
+  'step',
   'text',
   'token',
   'turn',

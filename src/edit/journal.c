@@ -2,16 +2,11 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "convofs/base/error.h"
 #include "convofs/base/file.h"
-#include "convofs/base/limits.h"
 #include "convofs/base/process.h"
 #include "convofs/base/timestamp.h"
-
-#define COMPRESSION_LEVEL 1
-#define MAX_COMPRESSORS 4
 
 /* Larger pages would write big blobs faster, and waste more on each small entry. */
 static const char SCHEMA[] =
@@ -22,8 +17,6 @@ static const char SCHEMA[] =
     "CREATE TABLE piece(number INTEGER PRIMARY KEY, unit, kind, data);"
     "CREATE INDEX piece_by_unit ON piece(unit, number);"
     "PRAGMA user_version = " G_STRINGIFY(JOURNAL_VERSION);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ZSTD_CCtx, ZSTD_freeCCtx)
 
 /* The handles of this process's jobs. On a full disk, an entry cannot record that its job ended. */
 static GList *own_journals;
@@ -85,6 +78,7 @@ void journal_close(Journal *journal)
 {
     set_own(journal, FALSE);
     g_clear_pointer(&journal->connection, connection_close);
+    g_clear_pointer(&journal->packer, packer_free);
     g_ptr_array_unref(journal->units);
     g_free(journal->verb);
     g_free(journal->path);
@@ -314,23 +308,15 @@ gboolean journal_set_stage(Journal *journal, JournalStage stage, GError **error)
 gboolean journal_add_piece(Journal *journal, PieceKind kind, GVariant *data, GError **error)
 {
     g_autoptr(GVariant) owned = g_variant_ref_sink(data);
-    g_autoptr(ZSTD_CCtx) zstd = ZSTD_createCCtx();
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_nbWorkers,
-                           (int)MIN(g_get_num_processors(), MAX_COMPRESSORS));
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_jobSize, MIB);
-    gsize capacity = ZSTD_compressBound(g_variant_get_size(owned));
-    g_autofree char *frame = g_malloc(capacity);
-    gsize length =
-        ZSTD_compress2(zstd, frame, capacity, g_variant_get_data(owned), g_variant_get_size(owned));
-    if (ZSTD_isError(length))
-        return error_set(error, EIO, "cannot compress: %s", ZSTD_getErrorName(length));
-
+    if (!journal->packer)
+        journal->packer = packer_new();
+    Text frame;
+    if (!packer_pack(journal->packer, owned, &frame, error))
+        return FALSE;
     const Unit *unit = journal->units->pdata[journal->units->len - 1];
     if (!write_rows(journal,
                     rows_query(journal->connection, "INSERT INTO piece VALUES (NULL, ?, ?, ?)",
-                               "iib", unit->number, (gint64)kind, (Text){frame, length}),
+                               "iib", unit->number, (gint64)kind, frame),
                     error))
         return FALSE;
     journal->latest_piece = sqlite3_last_insert_rowid(journal->connection->handle);
@@ -349,14 +335,8 @@ static GVariant *unpack(gint64 kind, Text frame)
         [PIECE_FILE] = PIECE_FILE_TYPE, [PIECE_OVERWRITE] = PIECE_OVERWRITE_TYPE,
         [PIECE_TIES] = PIECE_TIES_TYPE,
     };
-    unsigned long long size = ZSTD_getFrameContentSize(frame.data, frame.length);
-    if (kind < PIECE_ROWS || kind >= (gint64)G_N_ELEMENTS(TYPES) || size > G_MAXUINT32)
-        return NULL;
-    g_autofree char *bytes = g_try_malloc(size + 1);
-    if (!bytes || ZSTD_decompress(bytes, size, frame.data, frame.length) != size)
-        return NULL;
-    g_autoptr(GBytes) data = g_bytes_new_take(g_steal_pointer(&bytes), size);
-    return g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(TYPES[kind]), data, FALSE));
+    gboolean is_known = kind >= PIECE_ROWS && kind < (gint64)G_N_ELEMENTS(TYPES);
+    return is_known ? packer_unpack(G_VARIANT_TYPE(TYPES[kind]), frame) : NULL;
 }
 
 gboolean journal_read_piece(Journal *journal, const Unit *unit, gint64 at_most, Piece *piece,

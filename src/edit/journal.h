@@ -12,6 +12,7 @@
 #pragma once
 
 #include "convofs/base/rows.h"
+#include "packer.h"
 
 #define JOURNAL_VERSION 1
 #define JOURNAL_SUFFIX ".undo"
@@ -70,6 +71,7 @@ typedef struct {
     gboolean is_running; /* its job is still editing */
     GPtrArray *units;    /* of Unit, in order */
     Connection *connection;
+    Packer *packer; /* made for the first piece */
     gint64 latest_piece;
     /* Optional: a unit for the next commit to mark as whole, which spares it one of its own. */
     const Unit *unmarked;

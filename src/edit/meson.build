@@ -13,6 +13,7 @@ core_sources += files(
   'forget.c',
   'job.c',
   'journal.c',
+  'packer.c',
   'plan.c',
   'rebuild.c',
   'reclaim.c',

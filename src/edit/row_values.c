@@ -103,8 +103,13 @@ static GVariant *store_value(int type, Number number, Text bytes)
     number.bits = GUINT64_TO_LE(number.bits);
     if (type == SQLITE_INTEGER || type == SQLITE_FLOAT)
         bytes = (Text){(const char *)&number, sizeof number};
-    GVariant *members[] = {g_variant_new_byte((guint8)type), variant_of_text(bytes)};
-    return g_variant_new_tuple(members, G_N_ELEMENTS(members));
+    /* Serialised, the pair is one member after the other: a third of the work of building it. */
+    char *pair = g_malloc(1 + bytes.length);
+    pair[0] = (char)type;
+    if (bytes.length)
+        memcpy(pair + 1, bytes.data, bytes.length);
+    return g_variant_new_from_data(G_VARIANT_TYPE(VALUE_TYPE), pair, 1 + bytes.length, TRUE, g_free,
+                                   pair);
 }
 
 static GVariant *store_column(const Rows *rows, int column)

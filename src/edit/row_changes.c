@@ -173,14 +173,16 @@ static gboolean save_rows(TableEdit *edit, GError **error)
     return ok;
 }
 
-static gboolean update_with(TableEdit *edit, const Sql *assignments, GError **error)
+static gboolean update_rows(TableEdit *edit, GError **error)
 {
     const Change *change = edit->change;
+    Connection *connection = edit->batch->connection;
     g_autoptr(SqlText) text =
         sqlite3_mprintf("UPDATE OR ABORT \"%w\" SET %s WHERE %s RETURNING %s, *", change->table,
-                        assignments->text, change->where.text, edit->rowid);
-    return capture(edit, &edit->added,
-                   query_with(edit->batch->connection, text, assignments, &change->where), error);
+                        change->values.text, change->where.text, edit->rowid);
+    return capture(edit, &edit->removed, select_rows(connection, change), error) &&
+           capture(edit, &edit->added,
+                   query_with(connection, text, &change->values, &change->where), error);
 }
 
 static gboolean insert_row(TableEdit *edit, GError **error)
@@ -219,17 +221,21 @@ static gboolean splice_value(const TableEdit *edit, GString *spliced, char *type
     return rows_next(&rows) ? changed_meanwhile(error) : rows_finish(&rows, error);
 }
 
+/* RETURNING would make a temporary table for each row, which costs more than asking again. */
 static gboolean splice_row(TableEdit *edit, GError **error)
 {
+    const Change *change = edit->change;
+    Connection *connection = edit->batch->connection;
     g_autoptr(GString) spliced = g_string_new(NULL);
     SqlValue value = {0};
     if (!splice_value(edit, spliced, &value.type, error))
         return FALSE;
     value.bytes = text_of_buffer(spliced);
-    g_autoptr(SqlText) assignment = sqlite3_mprintf("\"%w\" = ?", edit->change->column);
-    return capture(edit, &edit->removed, select_rows(edit->batch->connection, edit->change),
-                   error) &&
-           update_with(edit, &(Sql){assignment, &value, 1}, error);
+    g_autoptr(SqlText) text = sqlite3_mprintf("UPDATE OR ABORT \"%w\" SET \"%w\" = ? WHERE %s",
+                                              change->table, change->column, change->where.text);
+    return capture(edit, &edit->removed, select_rows(connection, change), error) &&
+           rows_run(query_with(connection, text, &(Sql){"?", &value, 1}, &change->where), error) &&
+           capture(edit, &edit->added, select_rows(connection, change), error);
 }
 
 static gboolean apply_to_table(TableEdit *edit, gboolean *is_done, GError **error)
@@ -243,8 +249,7 @@ static gboolean apply_to_table(TableEdit *edit, gboolean *is_done, GError **erro
     case CHANGE_SAVE_ROWS:
         return save_rows(edit, error);
     case CHANGE_UPDATE_ROWS:
-        return capture(edit, &edit->removed, select_rows(edit->batch->connection, change), error) &&
-               update_with(edit, &change->values, error);
+        return update_rows(edit, error);
     case CHANGE_INSERT_ROW:
         return insert_row(edit, error);
     default:

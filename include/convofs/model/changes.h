@@ -128,7 +128,7 @@ Change *changes_insert_row(ChangeSet *set, const char *table, Sql values);
 
 /*
  * Edits one row's value, keeping its storage class; ESTALE unless it is still `original`. Takes
- * over `splices`, which must use the set's arena.
+ * over `splices`, which must use the set's arena. `where` must find the row afterwards too.
  */
 Change *changes_splice_row(ChangeSet *set, const char *table, const char *column, Sql where,
                            Text original, Splices *splices);

@@ -290,13 +290,14 @@ def test_orphans_that_appear_after_the_plan_are_not_taken(mount, leftovers):
     assert logged(leftovers) == {leftovers.kept, leftovers.gone}
 
 
-def test_orphans_stay_while_the_trash_has_an_unfinished_change(mount, leftovers):
+@pytest.mark.parametrize("sql", ["UPDATE unit SET is_whole = 0", "PRAGMA user_version = 99"])
+def test_orphans_stay_while_the_trash_has_an_unfinished_or_unknown_change(mount, leftovers, sql):
     mounted = mount()
     name = do(mounted.session(leftovers.kept), "delete").value("trash")
-    query(next(mounted.home.rglob(f"{name}.undo")), "UPDATE unit SET is_whole = 0")
+    query(next(mounted.home.rglob(f"{name}.undo")), sql)
     assert "the trash may need" in do(mounted.root, "reclaim").text
     assert logged(leftovers) == {leftovers.gone}
-    do(mounted.root, "purge", "run all")
+    next(mounted.home.rglob(f"{name}.undo")).unlink()
     do(mounted.root, "reclaim")
     assert logged(leftovers) == set()
 
@@ -324,14 +325,6 @@ def test_of_cursor_only_what_deleted_chats_left_behind_goes(mount, cursor):
     outcome = do(mount().root, "reclaim")
     assert "2 orphaned rows" in outcome.text and "GC Agent KV Blobs" in outcome.text
     assert database_rows(cursor.path) == before
-
-
-def test_orphans_stay_while_an_entry_of_the_trash_cannot_be_read(mount, leftovers):
-    mounted = mount()
-    name = do(mounted.session(leftovers.kept), "delete").value("trash")
-    query(next(mounted.home.rglob(f"{name}.undo")), "PRAGMA user_version = 99")
-    assert "the trash may need" in do(mounted.root, "reclaim").text
-    assert logged(leftovers) == {leftovers.gone}
 
 
 def test_a_database_with_another_hard_link_is_left_as_it_is(mount, leftovers, tmp_path):

@@ -314,3 +314,8 @@ def test_a_tools_plain_output_is_neither_prose_nor_the_start_of_code(put, mount,
     code = "```\nuser:\n  name: dev\n```"
     put("a.txt", f"assistant:\n[Tool result] Shell\n  {output}\n{code}\n".encode())
     assert sketch(mount(), "a") == [("assistant", ["tool: Shell", code])]
+
+
+def test_a_plain_argument_with_no_sound_name_is_cleaned(put, mount):
+    put("a.txt", b"assistant:\n[Tool call] Shell\n  \x07\xff: ls\n")
+    assert parts(mount(), "a", "tool")[0]["input"] == {"\ufffd\ufffd": "ls"}

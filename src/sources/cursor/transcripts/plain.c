@@ -201,8 +201,10 @@ static void add_call(Step *step, Text name, Text *block, gboolean takes_all)
 {
     Tool *tool = step_add_tool(step, name, TOOL_COMPLETED);
     take_arguments(step->arena, block, takes_all, &tool->input);
-    for (Field *field = tool->input.first; field; field = field->next)
+    for (Field *field = tool->input.first; field; field = field->next) {
+        field->name = text_clean(step->arena, field->name);
         field->value = text_clean(step->arena, without_return(field->value));
+    }
 }
 
 /* Cleaning comes last: it would make lines of a tool's carriage returns, and so prose. */

@@ -302,5 +302,6 @@ def test_strip_keeps_the_words_of_a_row_that_shares_its_id(mount, log, words_com
         log.note("progress", uuid=prompt, parentToolUseID="a")
     else:
         log.pending = [call, log.pending[-1], words | {"uuid": result}]
-    strip(mount, log)
+    mounted = strip(mount, log)
+    assert ("precious" in str(dialogue(mounted, log.id))) == words_come_first
     assert "precious" in log.path.read_text() and "secret-c" not in log.path.read_text()

@@ -183,10 +183,14 @@ static gboolean judge_row(const JsonlEntry *entry, gpointer data)
 {
     Fates *fates = data;
     guint64 key = row_key(entry);
-    if (get(fates, SEEN, key))
-        return TRUE;
-    put(fates, SEEN, key, TRUE);
     RowKind kind = claude_row_kind(entry->root);
+    if (get(fates, SEEN, key)) {
+        /* A repeat that stays must not take the place of the first. */
+        if (!is_emptied(fates, entry, kind))
+            put(fates, PINNED, key, TRUE);
+        return TRUE;
+    }
+    put(fates, SEEN, key, TRUE);
     guint64 response = kind == ROW_REPLY ? key_at(entry, entry->root, "message.id") : 0;
     if (is_emptied(fates, entry, kind)) {
         EmptyRow row = {key, response, choose_parent(fates, entry)};

@@ -10,6 +10,7 @@ from builders.history import Call, Chat, Say, Turn
 from editing import add_chat, do, family_ids, plan, send, worked
 from mounting import CONVOFS
 from reading import facts, ids, transcript
+from searching import excerpts, pages
 from tampering import count_stored, databases, replace_everywhere, replace_in_database
 
 MEMORY_CAP = 512 << 20
@@ -162,3 +163,24 @@ def test_a_cycle_of_parents_is_deleted_whole(builder, capped_mount):
     mounted = capped_mount()
     do(min(map(mounted.session, (hen, egg))), "delete")
     assert ids(mounted) == {other}
+
+
+def test_a_query_has_up_to_64_words(store, mount):
+    words = [f"w{number}" for number in range(65)]
+    store.add(Chat("Words", [Turn(" ".join(words))]))
+    search = mount() / "search/+words"
+    assert len(excerpts(search / " ".join(words[:64]))) == 1
+    with pytest.raises(OSError, match="Invalid argument"):
+        excerpts(search / " ".join(words))
+
+
+def test_the_latest_searches_keep_their_later_pages(store, mount):
+    store.add(Chat("Many", [Turn("pin\n" * 150)]))
+    mounted = mount()
+    second = list(pages(mounted / "search/pin"))[1] / "results.txt"
+    for number in range(15):
+        excerpts(mounted / f"search/other {number}")
+    assert "50 hits on this page" in second.read_text()
+    for number in range(64):
+        excerpts(mounted / f"search/another {number}")
+    assert not second.exists()

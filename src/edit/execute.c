@@ -221,7 +221,8 @@ static gboolean finish_unit(const Execution *execution, const Unit *unit, GError
     Journal *journal = execution->journal;
     const ChangeSet *set = execution->set;
     /* Such a unit is undone in the same way whether or not it is known to be whole. */
-    if (execution->job->reach.kind != REACH_SESSION && !set->is_indivisible && !set->ties->len) {
+    if (execution->job->reach.kind != REACH_SESSION && !set->is_indivisible && !set->ties->len &&
+        journal_has_pieces(journal, unit)) {
         journal->unmarked = unit;
         return TRUE;
     }

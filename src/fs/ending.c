@@ -29,7 +29,7 @@ void ending_catch_signals(void)
 {
     static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
     sem_init(&is_time, 0, 0);
-    signal(SIGPIPE, SIG_IGN);
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
     for (gsize i = 0; i < G_N_ELEMENTS(SIGNALS); i++) {
         struct sigaction inherited;
         /* One that is ignored, as under nohup, stays so. */

@@ -106,6 +106,16 @@ void inventory_add_problem(Inventory *inventory, const char *format, ...)
     g_ptr_array_add(inventory->new_problems, text_printable(problem));
 }
 
+static void add_directory(gpointer directory, gpointer reason, gpointer inventory)
+{
+    inventory_add_problem(inventory, "%s: %s", (const char *)directory, (const char *)reason);
+}
+
+void inventory_add_unreadable(Inventory *inventory, const FileSet *files)
+{
+    g_hash_table_foreach(fileset_problems(files), add_directory, inventory);
+}
+
 void inventory_note_write(Inventory *inventory)
 {
     inventory->was_written = TRUE;

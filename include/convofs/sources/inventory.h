@@ -1,6 +1,7 @@
 /* The sessions of one store, kept from one listing to the next. One thread at a time. */
 #pragma once
 
+#include "convofs/base/fileset.h"
 #include "convofs/model/session.h"
 
 typedef struct Inventory Inventory;
@@ -43,6 +44,9 @@ void inventory_keep_rest(Inventory *inventory);
 
 /* Names, in `status`, something that cannot be listed. Must not quote history. */
 void inventory_add_problem(Inventory *inventory, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The same for each directory that `files` cannot read. */
+void inventory_add_unreadable(Inventory *inventory, const FileSet *files);
 
 /*
  * Says that the store was written. If this listing then finds no session changed, another program

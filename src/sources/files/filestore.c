@@ -145,12 +145,7 @@ static gboolean refresh(FileSet *files, Inventory *inventory, gboolean regardles
     }
     if (!fileset_is_settled(files))
         inventory_note_unsettled(inventory);
-    GHashTableIter iterator;
-    gpointer directory = NULL;
-    gpointer why = NULL;
-    g_hash_table_iter_init(&iterator, fileset_problems(files));
-    while (g_hash_table_iter_next(&iterator, &directory, &why))
-        inventory_add_problem(inventory, "%s: %s", (const char *)directory, (const char *)why);
+    inventory_add_unreadable(inventory, files);
     return TRUE;
 }
 

@@ -217,11 +217,6 @@ static void list_session(Listing *listing, const FileEntry *file)
     inventory_add(listing->inventory, session);
 }
 
-static void add_problem(gpointer directory, gpointer reason, gpointer inventory)
-{
-    inventory_add_problem(inventory, "%s: %s", (const char *)directory, (const char *)reason);
-}
-
 /* FALSE where it must be done again. */
 static gboolean list_sessions(TreeStore *store, Inventory *inventory)
 {
@@ -237,7 +232,7 @@ static gboolean list_sessions(TreeStore *store, Inventory *inventory)
         if (is_session(file->data))
             list_session(&listing, file->data);
     }
-    g_hash_table_foreach(fileset_problems(store->files), add_problem, inventory);
+    inventory_add_unreadable(inventory, store->files);
     return !listing.is_overtaken;
 }
 

@@ -134,18 +134,13 @@ const Workspace *workspaces_of_chat(const Workspaces *workspaces, const char *id
     return g_hash_table_lookup(workspaces->by_chat, id);
 }
 
-static void add_problem(gpointer directory, gpointer reason, gpointer inventory)
-{
-    inventory_add_problem(inventory, "%s: %s", (const char *)directory, (const char *)reason);
-}
-
 void workspaces_list(const Workspaces *workspaces, Store *store, Inventory *inventory)
 {
     for (GTreeNode *node = g_tree_node_first(workspaces->by_id); node;
          node = g_tree_node_next(node))
         workspace_list(g_tree_node_value(node), store, inventory);
     if (workspaces->files)
-        g_hash_table_foreach(fileset_problems(workspaces->files), add_problem, inventory);
+        inventory_add_unreadable(inventory, workspaces->files);
 }
 
 guint64 workspaces_seal(const char *storage)

@@ -4,13 +4,29 @@
 #include "fuzz.h"
 
 /*
- * Which message a line of a file joins depends on its neighbours, so an edit may renumber the
- * messages of a damaged one. Numbers count only while every file is sound.
+ * Where a line of a file is shown depends on its neighbours, so an edit may renumber or reorder the
+ * messages of a damaged one. It must still lose none of their words.
  */
+static gboolean has_damaged_file(void)
+{
+    return !slot_in_use->connection;
+}
+
+static void expect_no_byte_lost(const char *before, const char *after)
+{
+    gssize spare[G_MAXUINT8 + 1] = {0};
+    for (const char *at = after; *at; at++)
+        spare[(guint8)*at]++;
+    for (const char *at = before; *at; at++) {
+        if (--spare[(guint8)*at] < 0)
+            g_error("\"%s\" became \"%s\"", before, after);
+    }
+}
+
 static void note_words(const Step *step, const Turn *turn, guint record G_GNUC_UNUSED,
                        gboolean starts_message, gpointer words)
 {
-    if (starts_message && turn->number && slot_in_use->connection)
+    if (starts_message && turn->number && !has_damaged_file())
         turn_append_name(turn, g_string_append_c(words, '\n'));
     for (const Part *part = step->parts; part; part = part->next) {
         for (gsize i = 0; part->kind == PART_TEXT && i < part->text.length; i++) {
@@ -68,8 +84,11 @@ static void check_edit(const Session *session, Describer describe, gboolean adds
     if (!slots_apply(set))
         return;
     read_words_again(session, after);
-    g_assert_cmpstr(g_string_truncate(after, adds_words ? before->len : after->len)->str, ==,
-                    before->str);
+    if (has_damaged_file())
+        expect_no_byte_lost(before->str, after->str);
+    else
+        g_assert_cmpstr(g_string_truncate(after, adds_words ? before->len : after->len)->str, ==,
+                        before->str);
 }
 
 static gboolean describe_strip(const Session *session, const Survey *survey, ChangeSet *set)

@@ -35,15 +35,22 @@ def test_a_database_without_a_wal_is_never_locked_at_the_lowest_priority(store, 
     assert (bytes_read_at_ordinary_priority(mounted) >= TEXT_BYTES) == (journal == "delete")
 
 
-def test_an_erasure_pauses_the_filter_which_then_goes_on(store, mount, home):
+def test_an_erasure_does_not_wait_for_the_filter_to_be_whole(store, mount, home):
     write_endless_history(home)
     doomed = add_chat(store, "doomed")
     store.close()
     mounted = mount()
     wait_for(lambda: mounted.status()["filter"]["sessions"], patience=120)
     assert "older pages" not in do(mounted.session(doomed.id), "delete", "run erase").text
-    paused_at = mounted.status()["filter"]["sessions"]
-    wait_for(lambda: mounted.status()["filter"]["sessions"] > min(paused_at, 1000), patience=120)
+
+
+def test_the_filter_goes_on_after_an_erasure(store, mount):
+    doomed = add_chat(store, "doomed")
+    mounted = mount()
+    do(mounted.session(doomed.id), "delete", "run erase")
+    add_chat(store, "later")
+    wait_for(lambda: mounted.status()["filter"]["of"] == 1)
+    wait_for_filter(mounted)
 
 
 def test_with_no_cache_an_edit_that_hides_behind_the_agents_write_shows(store, mount):

@@ -67,8 +67,17 @@ def usual(kind: type[Builder], home: Path) -> None:
 def claude(home: Path) -> None:
     builder = ClaudeBuilder(home)
     chat = add_seed(builder)
-    builder.logs[chat.id].compact("so far")
+    log = builder.logs[chat.id]
+    saved = log.path.with_suffix("") / "tool-results/a.txt"
+    saved.parent.mkdir()
+    saved.write_text("all of it")
+    log.assistant({"type": "tool_use", "id": "a", "name": "Bash", "input": {}})
+    result = log.result("a", f"<persisted-output>\nFull output saved to: {saved}\n")
+    log.compact("so far")
+    log.pending[-2]["compactMetadata"]["preservedMessages"] = {"uuids": [result]}
     builder.append(chat, Turn("go on"))
+    (builder.root / "sessions").mkdir()
+    (builder.root / "sessions/0.json").write_text(dumps({"pid": 0, "sessionId": chat.id}))
 
 
 def codex(kind: type[CodexLegacy], home: Path) -> None:
@@ -76,6 +85,9 @@ def codex(kind: type[CodexLegacy], home: Path) -> None:
         chat = add_seed(builder)
         builder.fork(chat, Chat(None, [Turn("fork")]), turns=1)
         builder.undo(chat, 1)
+        builder.write(chat, "response_item", {"type": "function_call", "call_id": "a"})
+        item = {"type": "SubAgentActivity", "id": "a", "kind": "started", "agent_thread_id": "b"}
+        builder.write(chat, "event_msg", {"type": "item_completed", "item": item})
         builder.compact(chat, "so far")
 
 

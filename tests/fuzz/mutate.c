@@ -84,6 +84,13 @@ static void replace_value(Mutation *mutation)
     append_value(mutation);
 }
 
+/* By spoiling its key. */
+static void drop_member(Mutation *mutation)
+{
+    mutation->old = find(mutation, "\":");
+    g_string_assign(mutation->fresh, "_\":");
+}
+
 /* With the newline before it. */
 static Text pick_line(const Mutation *mutation)
 {
@@ -137,7 +144,8 @@ static void follow_hint(Mutation *mutation)
 size_t LLVMFuzzerCustomMutator(guint8 *data, size_t size, size_t max_size, unsigned seed)
 {
     static void (*const WAYS[])(Mutation *) = {
-        follow_hint, follow_hint, follow_hint, replace_value, replace_value, drop_or_repeat_line,
+        follow_hint,   follow_hint, follow_hint,         replace_value,
+        replace_value, drop_member, drop_or_repeat_line,
     };
     /* Seeding a generator costs more than most runs do. */
     static GRand *random;

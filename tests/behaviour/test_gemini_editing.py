@@ -182,3 +182,11 @@ def test_strip_keeps_an_output_that_a_huge_message_of_a_document_names(mount, lo
     log.path.unlink()
     do(mount().session(log.id), "strip")
     assert saved.exists() and f"see {saved}" not in document.read_text()
+
+
+def test_strip_keeps_a_prompt_that_reuses_the_id_of_rewound_results(mount, log):
+    log.message("user", "second")
+    results = log.message("user", [function_response({"id": "a", "name": "glob"}, output="none")])
+    log.pending.append({"$rewindTo": results["id"]})
+    log.message("user", "precious", id=results["id"])
+    strip_keeping_dialogue(mount, log)

@@ -84,6 +84,9 @@ static gboolean is_unwanted_member(const Token *member, gpointer data)
 static void strip_message(Strip *strip, Arena *arena, const Token *stored)
 {
     strip->loss = idmap_get(strip->losses, idmap_key(arena, token_get(stored, "id")));
+    /* After a rewind, its id may be that of another message altogether. */
+    if (token_get(stored, "type") && gemini_message_kind(arena, stored) != MESSAGE_RESPONSES)
+        strip->loss &= ~(guint)(ANSWERS | LONE_ANSWERS);
     if (strip->loss & ~(guint)THOUGHTS)
         saved_outputs_doom_named(strip->outputs, token_raw(stored));
     else if (token_get(stored, "id"))

@@ -88,9 +88,19 @@ static void choose_from(const Target *targets)
     }
 }
 
+/* GLib's own way to stop is a signal for which libFuzzer would not save the input. */
+static void abort_if_fatal(const char *domain, GLogLevelFlags level, const char *message,
+                           gpointer data)
+{
+    g_log_default_handler(domain, level, message, data);
+    if (level & G_LOG_FLAG_FATAL)
+        abort();
+}
+
 int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED)
 {
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+    g_log_set_default_handler(abort_if_fatal, NULL);
     choose_from(PARSER_TARGETS);
     choose_from(STORE_TARGETS);
     choose_from(STATE_TARGETS);

@@ -9,6 +9,9 @@
 /* Most values are ids and single words. As seeds, all of them would crowd out the records. */
 #define LONGEST_ID 48
 
+/* A longer run of damaged lines is joined into records from wherever the scan came in. */
+#define JUNK_READ_SINGLY 64
+
 Slot *slot_in_use;
 static Text value;
 
@@ -63,7 +66,7 @@ static void check_growth(Session *session)
     slot_write(slot_in_use, value);
     g_autoptr(Outline) grown = outline_of(session, start);
     g_autoptr(Outline) whole = outline_of(session, NULL);
-    if (grown && whole)
+    if (grown && whole && whole->records->len <= JUNK_READ_SINGLY)
         g_assert_cmpuint(outline_common_start(grown, whole), ==,
                          MAX(grown->records->len, whole->records->len));
 }

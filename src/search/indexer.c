@@ -1,7 +1,7 @@
 /*
- * The first pass of a mount runs flat out, at the lowest priority. Each later one is followed by a
- * rest many times its length, so that a busy agent costs a small share of a core whatever the size
- * of its history. What is out of date meanwhile is simply scanned.
+ * The first pass of a mount runs flat out, at the lowest priority. Each later one is paid for with
+ * a rest many times its cost, taken before or after, so that a busy agent costs a small share of a
+ * core whatever the size of its history. What is out of date meanwhile is simply scanned.
  *
  * A thread of that priority can be left waiting for seconds with a database locked. So one that has
  * no WAL, where a reader holds up the agent, is read at ordinary priority; and an edit that needs
@@ -23,6 +23,7 @@
 #define FIRST_PASS_MS 200 /* leaves the first listings the disk and the cores */
 #define TICK_MS 1000
 #define REST_PER_PASS 100
+#define MOST_REST_SAVED_US (5 * G_TIME_SPAN_MINUTE)
 #define REST_PER_AUDIT 500
 #define REST_AFTER_FAILURE_US (10 * G_TIME_SPAN_MINUTE)
 #define MAX_THREADS 4
@@ -59,6 +60,7 @@ typedef struct {
     Indexer *indexer;
     GHashTable *fingerprints;
     gboolean audits;
+    _Atomic gint64 cost;  /* in microseconds of processor time */
     GPtrArray *remaining; /* of Entry: those left for the lowest priority */
 } Pass;
 
@@ -148,14 +150,29 @@ static void index_entry(const Entry *entry, const Pass *pass)
         keep_outline(indexer, entry->key, g_steal_pointer(&outline));
 }
 
-static void index_between_pauses(gpointer entry, gpointer data)
+/* The thread's own, since searches are no cost of the index. */
+static gint64 processor_time(void)
 {
-    const Pass *pass = data;
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * G_TIME_SPAN_SECOND + time.tv_nsec / 1000;
+}
+
+static void index_between_pauses(const Entry *entry, const Pass *pass)
+{
     Indexer *indexer = pass->indexer;
     g_rw_lock_reader_lock(&indexer->reading);
     if (!indexer->pauses && !has_problem(indexer))
         index_entry(entry, pass);
     g_rw_lock_reader_unlock(&indexer->reading);
+}
+
+static void index_in_pool(gpointer entry, gpointer data)
+{
+    Pass *pass = data;
+    gint64 before = processor_time();
+    index_between_pauses(entry, pass);
+    pass->cost += processor_time() - before;
 }
 
 static gboolean needs_work(const Pass *pass, const Entry *entry)
@@ -176,7 +193,7 @@ static gpointer finish_pass_at_lowest_priority(gpointer data)
     if (pass->remaining->len) {
         /* Threads of the pool's own, because they inherit this one's priority. */
         GThreadPool *pool = g_thread_pool_new(
-            index_between_pauses, pass, (int)MIN(g_get_num_processors(), MAX_THREADS), TRUE, NULL);
+            index_in_pool, pass, (int)MIN(g_get_num_processors(), MAX_THREADS), TRUE, NULL);
         for (guint i = 0; i < pass->remaining->len; i++)
             g_thread_pool_push(pool, pass->remaining->pdata[i], NULL);
         g_thread_pool_free(pool, FALSE, TRUE);
@@ -185,15 +202,18 @@ static gpointer finish_pass_at_lowest_priority(gpointer data)
     if (!has_problem(indexer) && !index_tidy(indexer->index, &error))
         note_problem(indexer, error);
     index_renew_matrix(indexer->index, &indexer->pauses);
+    pass->cost += processor_time();
     return NULL;
 }
 
-static void run_pass(Indexer *indexer, gboolean audits)
+/* Returns its cost. */
+static gint64 run_pass(Indexer *indexer, gboolean audits)
 {
+    gint64 before = processor_time();
     g_autoptr(View) view = catalog_view(indexer->catalog);
     g_autoptr(GHashTable) fingerprints = fingerprints_take(indexer->catalog);
     g_autoptr(GPtrArray) remaining = g_ptr_array_new();
-    Pass pass = {indexer, fingerprints, audits, remaining};
+    Pass pass = {indexer, fingerprints, audits, 0, remaining};
     note_problem(indexer, NULL);
     g_autoptr(GPtrArray) entries = entries_by_activity(view->entries);
     for (guint i = 0; i < entries->len; i++) {
@@ -208,13 +228,7 @@ static void run_pass(Indexer *indexer, gboolean audits)
     }
     /* A thread of its own, because only root could raise this one's priority again. */
     g_thread_join(g_thread_new("filter", finish_pass_at_lowest_priority, &pass));
-}
-
-static gint64 processor_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return time.tv_sec * G_TIME_SPAN_SECOND + time.tv_nsec / 1000;
+    return pass.cost + processor_time() - before;
 }
 
 /* Whether there is work though history is as it was. */
@@ -235,14 +249,13 @@ static gint64 tick(gpointer data)
         return TICK_MS;
     index_load(indexer->index); /* at full priority, since a search may wait for it */
     gboolean was_failing = has_problem(indexer);
-    gint64 cost = -processor_time();
     indexer->is_building = TRUE;
     indexer->catalog_version = version;
-    run_pass(indexer, audits);
+    gint64 cost = run_pass(indexer, audits);
 
     gint64 now = g_get_monotonic_time();
-    cost += processor_time();
-    indexer->next_pass = indexer->passes++ ? now + cost * REST_PER_PASS : now;
+    indexer->next_pass = MAX(indexer->next_pass, now - MOST_REST_SAVED_US) +
+                         (indexer->passes++ ? cost * REST_PER_PASS : 0);
     if (audits)
         indexer->next_audit = now + MAX(QUIET_MS * G_TIME_SPAN_MILLISECOND, cost * REST_PER_AUDIT);
     if (has_problem(indexer)) {
@@ -262,6 +275,7 @@ Indexer *indexer_new(Catalog *catalog, Index *index)
     indexer->catalog = catalog;
     indexer->index = index;
     indexer->is_building = TRUE;
+    indexer->next_pass = G_MININT64;
     g_rw_lock_init(&indexer->reading);
     g_mutex_init(&indexer->lock);
     indexer->ticker = ticker_new("filter", tick, indexer, FIRST_PASS_MS);

@@ -92,7 +92,7 @@ def test_a_million_lines_of_junk_are_a_few_skips(builder, capped_mount, home):
     chat = add_chat(builder, "one")
     append_lines(home, b"x\n" * 1_100_000)
     builder.append(chat, worked(builder, "two"))
-    mounted = capped_mount()
+    mounted = capped_mount("-o", "nocache")
     assert "answer two" in transcript(mounted, chat.id)
     assert 0 < facts(mounted, chat.id)["counts"]["skipped"] < 100
 

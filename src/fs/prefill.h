@@ -13,3 +13,9 @@
 
 /* Takes files from nodes_take_unfilled(), which may be NULL. The call then has no node. */
 void prefill(Call *call, GArray *files);
+
+/* For a read's handler, before it replies: the files to fill after that, or NULL. */
+GArray *prefill_note_read(Call *call, guint64 version);
+
+/* Fills what has just been listed, if some tool is reading every file that it comes to. */
+void prefill_listed(Call *call, guint64 version);

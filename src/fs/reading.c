@@ -147,10 +147,7 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
         call_read(&call, range, g_string_truncate(out, 0), &error);
     }
     nodes_note_cached(call.service->nodes, call.node, version, NULL);
-    GArray *neighbours =
-        call.node->type->foretells_neighbours
-            ? nodes_take_unfilled(call.service->nodes, call.node, FALSE, version, MAX_PREFILL_BYTES)
-            : NULL;
+    GArray *neighbours = prefill_note_read(&call, version);
     if (error)
         fuse_reply_err(request, error_code(error));
     else
@@ -277,6 +274,9 @@ static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t
         if (!add_entry(&call, listing, (guint)position, reply, size))
             break;
     }
+    /* The empty reply at the end is the first at which the kernel has all the inodes. */
+    if (!reply->len)
+        prefill_listed(&call, listing->version);
     fuse_reply_buf(request, reply->str, reply->len);
 }
 

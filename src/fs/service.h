@@ -36,6 +36,7 @@ typedef struct {
     atomic_uint_fast64_t changes; /* grows after anything that the tree shows has changed */
     atomic_uint notices_under_way;
     atomic_bool is_ending;
+    _Atomic gint64 reading_all_until; /* see prefill.c */
 } Service;
 
 /* Each adds its handlers. */

@@ -141,11 +141,9 @@ static void announce(Catalog *catalog)
         catalog->changed(catalog->changed_data);
 }
 
-void catalog_refresh(Catalog *catalog)
+void catalog_relist(Catalog *catalog)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->refreshing);
-    if (catalog->polls++ % POLLS_PER_DISCOVERY == 0)
-        discovery_run(catalog->discovery, catalog->inventories);
     gboolean changed = FALSE;
     gboolean doubted = FALSE;
     for (guint i = 0; i < catalog->inventories->len; i++) {
@@ -165,6 +163,15 @@ void catalog_refresh(Catalog *catalog)
     publish_reports(catalog);
     if (changed || doubted)
         announce(catalog);
+}
+
+void catalog_refresh(Catalog *catalog)
+{
+    g_mutex_lock(&catalog->refreshing);
+    if (catalog->polls++ % POLLS_PER_DISCOVERY == 0)
+        discovery_run(catalog->discovery, catalog->inventories);
+    g_mutex_unlock(&catalog->refreshing);
+    catalog_relist(catalog);
 }
 
 static void start_inventory(gpointer inventory, gpointer cache_directory)

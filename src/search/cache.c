@@ -12,7 +12,7 @@
 
 /* What is dropped is overwritten: a filter holds no text, but it could confirm a guess at some. */
 static const char SCHEMA[] =
-    "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
+    "PRAGMA page_size = 32768; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
     "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;"
     "CREATE TABLE IF NOT EXISTS head(place INTEGER PRIMARY KEY, store, stamp, fingerprint, "
     "checksum, segments);"

@@ -180,7 +180,7 @@ static Search *latest_for(const Searcher *searcher, const Query *query)
 Search *searcher_open(Searcher *searcher, const Query *query, gboolean fresh)
 {
     if (fresh)
-        catalog_refresh(searcher->catalog);
+        catalog_relist(searcher->catalog);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&searcher->lock);
     Search *latest = latest_for(searcher, query);
     if (latest && (!fresh || is_fresh(searcher, latest)))

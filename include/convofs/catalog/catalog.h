@@ -30,6 +30,9 @@ const char *catalog_mountpoint(const Catalog *catalog);
 /* Catches up with the stores now. */
 void catalog_refresh(Catalog *catalog);
 
+/* The same, but never looks for new stores. */
+void catalog_relist(Catalog *catalog);
+
 /* Says that a session is not what it was, though its store gave no sign. */
 void catalog_doubt(Catalog *catalog, Conversation *conversation);
 

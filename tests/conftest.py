@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import signal
 import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -13,6 +14,9 @@ from builders.cursor_rows import CursorRows
 from builders.formats import BUILDERS
 from builders.opencode import OpenCode2
 from mounting import Mount
+
+# A shell ignores Ctrl-C for a background job, and the tools under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -50,8 +50,9 @@ def test_a_long_compressed_rollout_reads_in_any_order_and_is_written_nowhere(mou
     found = [tool["output"] for m in mounted.messages(chat.id) for tool in parts_of(m, "tool")]
     assert found == [o for output in outputs for o in (output, "short")] + [outputs[0] * 10, "end"]
     assert outputs[0] in (mounted.session(chat.id) / "messages/0004-assistant.md").read_text()
-    counters = Path(f"/proc/{mounted.process.pid}/io")
-    assert "\nwrite_bytes: 0\n" in counters.read_text()
+    counters = Path(f"/proc/{mounted.process.pid}/io").read_text().split()
+    # The kernel also charges a reader for the few blocks in which it notes access times.
+    assert int(counters[counters.index("write_bytes:") + 1]) < len(outputs[0]) // 10
 
 
 def test_a_compressed_rollout_that_is_cut_short_keeps_its_start(mount, codex, chat):

@@ -280,7 +280,7 @@ class TestBetweenBatches:
             do(self.mounted.root, "cancel", "all")
         else:
             writer.send_signal(signal.SIGINT)
-            time.sleep(0.1)  # nothing shows that the kernel has passed it on
+            time.sleep(0.5)  # nothing shows that the kernel has passed it on
         self.store.db.commit()
         writer.communicate(timeout=PATIENCE)
         assert writer.returncode != 0

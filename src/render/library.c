@@ -9,7 +9,7 @@
 #include "convofs/sources/stepper.h"
 #include "readahead.h"
 
-#define LAYOUT_CACHE_BYTES (16 * MIB)
+#define LAYOUT_CACHE_BYTES (10 * MIB)
 #define CHUNK_CACHE_BYTES (16 * MIB)
 #define BUILD_ATTEMPTS 3 /* a running agent can remove a record between outline and decoding */
 

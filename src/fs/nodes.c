@@ -4,8 +4,9 @@
 /* Members were cached at more than one version. No real version is this or 0, but by chance. */
 #define MIXED_VERSIONS 1
 
-/* Enough for a whole history of two or three gigabytes to stay in the page cache. */
+/* Enough for a whole history of two gigabytes to stay in the page cache. */
 #define MAX_HELD_FILES 120000
+#define MIN_HELD_FILES 20000
 #define FILES_SHED_AT_ONCE 8000
 
 struct Scope {
@@ -21,6 +22,7 @@ struct Nodes {
     GHashTable *by_name; /* the set of nodes that a lookup may return, by parent and identity */
     GQueue scopes;
     atomic_uint held_files;
+    atomic_uint directories;
 };
 
 Node *node_new(Node *parent, const NodeType *type, const char *name)
@@ -62,6 +64,7 @@ static gboolean nodes_equal(gconstpointer left, gconstpointer right)
 
 static void join_scope(Nodes *nodes, Node *node)
 {
+    nodes->directories += S_ISDIR(node->type->mode);
     if (node->type->version || !node->parent) {
         node->scope = g_new(Scope, 1);
         *node->scope = (Scope){.head = node, .membership.data = node->scope};
@@ -82,6 +85,7 @@ static void set_held(Nodes *nodes, Node *node, bool is_held)
 static void destroy(Nodes *nodes, Node *node)
 {
     set_held(nodes, node, false);
+    nodes->directories -= S_ISDIR(node->type->mode);
     g_queue_unlink(&node->scope->members, &node->membership);
     if (node->scope->head == node) {
         g_queue_unlink(&nodes->scopes, &node->scope->membership);
@@ -267,9 +271,16 @@ void nodes_collect_stale(Nodes *nodes, guint64 (*version_of)(Node *head, gpointe
     }
 }
 
+/* Directories must stay, for the shells inside them. Each costs about half of what a file does. */
+static guint room_for_files(const Nodes *nodes)
+{
+    guint taken = nodes->directories / 2;
+    return MAX_HELD_FILES - MIN(taken, MAX_HELD_FILES - MIN_HELD_FILES);
+}
+
 gboolean nodes_have_surplus(const Nodes *nodes)
 {
-    return nodes->held_files > MAX_HELD_FILES;
+    return nodes->held_files > room_for_files(nodes);
 }
 
 /* The scopes take turns, so the one that comes first has kept its files the longest. */
@@ -277,7 +288,7 @@ GPtrArray *nodes_take_surplus(Nodes *nodes)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&nodes->lock);
     GPtrArray *files = g_ptr_array_new();
-    while (nodes->held_files > MAX_HELD_FILES - FILES_SHED_AT_ONCE) {
+    while (nodes->held_files > room_for_files(nodes) - FILES_SHED_AT_ONCE) {
         GList *turn = g_queue_pop_head_link(&nodes->scopes);
         g_queue_push_tail_link(&nodes->scopes, turn);
         for (const GList *member = ((Scope *)turn->data)->members.head; member;

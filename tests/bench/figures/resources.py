@@ -75,7 +75,7 @@ def grep_memory(rig: Rig) -> Iterator[Figure]:
         expect(f"lines with {term.text}", in_messages, term.conversation + term.tools)
         peak = peak_memory(mount)
     label = "Peak memory after a full `grep -r`"
-    yield Figure(label, [peak], target=at_most(200e6, megabytes), unit=megabytes)
+    yield Figure(label, [peak], target=memory_target(rig), unit=megabytes)
 
 
 def search_memory(rig: Rig) -> Iterator[Figure]:
